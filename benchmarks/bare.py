@@ -8,14 +8,14 @@ from typing import Any, TypeVar
 import msgspec
 
 from benchmarks import objects
+from capacitybuffer.engine.desired.status import status_of
+from capacitybuffer.engine.planner import Planner
+from capacitybuffer.engine.resolve.demand import resolve_without_dry_run
 from capacitybuffer.kube.client import MERGE_PATCH, Client
 from capacitybuffer.kube.informer import Scope, pages
 from capacitybuffer.model.config import Config
 from capacitybuffer.model.kinds import BUFFER, DEPLOYMENT, NODE, POD, POD_TEMPLATE, Kind
 from capacitybuffer.model.wire import Json, Object
-from capacitybuffer.planning.demand import resolve_without_dry_run
-from capacitybuffer.planning.planner import Planner
-from capacitybuffer.planning.status import status_of
 
 PATIENCE = 120.0
 _Item = TypeVar("_Item")

@@ -12,13 +12,13 @@ import msgspec
 
 from benchmarks import objects
 from capacitybuffer.controller.main import tune_garbage_collection
+from capacitybuffer.engine.desired.status import status_of
+from capacitybuffer.engine.planner import Planner
+from capacitybuffer.engine.resolve.demand import resolve_without_dry_run
 from capacitybuffer.kube.informer import project
 from capacitybuffer.model.config import Config
 from capacitybuffer.model.kinds import BUFFER, DEPLOYMENT, NODE, POD, Kind
 from capacitybuffer.model.wire import Json
-from capacitybuffer.planning.demand import resolve_without_dry_run
-from capacitybuffer.planning.planner import Planner
-from capacitybuffer.planning.status import status_of
 
 
 def measure(scale: objects.Scale) -> dict[str, float]:

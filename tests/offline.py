@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 import msgspec
 
 from capacitybuffer.cli.inputs import Inputs
+from capacitybuffer.engine.desired.status import status_of
+from capacitybuffer.engine.planner import Planner
+from capacitybuffer.engine.resolve.demand import resolve_without_dry_run
 from capacitybuffer.model.config import Config
 from capacitybuffer.model.kinds import BUFFER
-from capacitybuffer.planning.demand import resolve_without_dry_run
-from capacitybuffer.planning.planner import Planner
-from capacitybuffer.planning.status import status_of
 
 NOW = datetime(2026, 3, 4, 12, tzinfo=UTC)
 

@@ -7,8 +7,8 @@ import time
 import pytest
 import yaml
 
+from capacitybuffer.engine.desired.status import EXTRA_FIELDS
 from capacitybuffer.model.kinds import BUFFER
-from capacitybuffer.planning.status import EXTRA_FIELDS
 from capacitybuffer.sandbox.api import Refused
 from capacitybuffer.sandbox.control_plane import shipped
 from capacitybuffer.sandbox.nodes import virtual_node

@@ -1,9 +1,9 @@
 import pytest
 
 from capacitybuffer.model.config import Config
-from capacitybuffer.planning.catalogue import Catalogue
-from capacitybuffer.planning.node_types import fresh_node
-from capacitybuffer.planning.vci import GIB
+from capacitybuffer.providers.vke.catalogue import Catalogue
+from capacitybuffer.providers.vke.node_types import fresh_node
+from capacitybuffer.providers.vke.vci import GIB
 from tests.objects import buffered, message, node, pod, reason, shape
 from tests.offline import only_status
 

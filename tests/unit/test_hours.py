@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from capacitybuffer.planning.hours import is_active, parse_hours
+from capacitybuffer.engine.sizing.hours import is_active, parse_hours
 from tests.objects import buffered, quota, reason, shape
 from tests.offline import statuses
 

@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 
 from capacitybuffer.cli.main import app
 from capacitybuffer.controller.metrics import Metrics
+from capacitybuffer.engine.reasons import Reason, Type
 from capacitybuffer.model.config import Config, parse_config
-from capacitybuffer.planning.reasons import Reason, Type
 
 ROOT = Path(__file__).parents[2]
 PAGES = {page: page.read_text() for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"))}

@@ -8,10 +8,10 @@ from functools import cache
 import pytest
 
 from capacitybuffer.cli.inputs import Inputs
+from capacitybuffer.engine.resolve.demand import resolve_without_dry_run
+from capacitybuffer.engine.scheduling import ledger
 from capacitybuffer.model.kinds import BUFFER, NODE, POD
 from capacitybuffer.model.names import HOSTNAME
-from capacitybuffer.planning.demand import resolve_without_dry_run
-from capacitybuffer.planning.room import ledger
 from tests.objects import apart, buffered, node, pod, quota, shape, spread, term, together
 from tests.offline import NOW, only_status, planner_of, statuses, statuses_of
 

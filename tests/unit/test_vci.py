@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from capacitybuffer.model.config import Config
 from capacitybuffer.model.unit import VCI_FAMILY, VCI_TYPES
-from capacitybuffer.planning.catalogue import Catalogue
-from capacitybuffer.planning.vci import size_of
+from capacitybuffer.providers.vke.catalogue import Catalogue
+from capacitybuffer.providers.vke.vci import size_of
 from capacitybuffer.sandbox.nodes import virtual_node
 from tests.objects import ENFORCE, buffered, condition, container, message, node, reason, shape
 from tests.offline import only_status

@@ -6,6 +6,10 @@ from rich.console import Console
 from rich.text import Text
 
 from capacitybuffer.cli.render import console, plain, print_table, reason_of, resources
+from capacitybuffer.engine.desired.conditions import conditions_of
+from capacitybuffer.engine.planner import Plan, Planner
+from capacitybuffer.engine.resolve.origins import origins_of
+from capacitybuffer.engine.scheduling.groups import node_groups
 from capacitybuffer.kube.client import ApiError, Client
 from capacitybuffer.kube.credentials import Credentials
 from capacitybuffer.kube.discovery import check_connection
@@ -15,10 +19,6 @@ from capacitybuffer.model.config import Config
 from capacitybuffer.model.kinds import BUFFER
 from capacitybuffer.model.quantity import show
 from capacitybuffer.model.text import counted, quoted
-from capacitybuffer.planning.conditions import conditions_of
-from capacitybuffer.planning.origins import origins_of
-from capacitybuffer.planning.planner import Plan, Planner
-from capacitybuffer.planning.room.groups import node_groups
 
 _BAR_WIDTH = 30
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from capacitybuffer.cli.fields import check_fields, line_of
+from capacitybuffer.engine.planner import Planner
 from capacitybuffer.model import kinds
 from capacitybuffer.model.documents import DocumentError, read_documents, without_nulls
 from capacitybuffer.model.kinds import BUFFER, POD, Kind
@@ -16,7 +17,6 @@ from capacitybuffer.model.placement import Peer
 from capacitybuffer.model.text import quoted, suggestion
 from capacitybuffer.model.unit import read_unit
 from capacitybuffer.model.wire import Json
-from capacitybuffer.planning.planner import Planner
 
 MAX_FILE_BYTES = 2 * 2**30
 

@@ -12,6 +12,10 @@ from rich.console import Console
 
 from capacitybuffer.cli.inputs import InputError, Inputs
 from capacitybuffer.cli.render import console, headline, plain, print_table, reason_of, resources
+from capacitybuffer.engine.desired.status import status_of
+from capacitybuffer.engine.planner import Plan, Planner
+from capacitybuffer.engine.reasons import Type
+from capacitybuffer.engine.resolve.demand import owned_template, resolve_without_dry_run, template_is_current
 from capacitybuffer.model.config import Config
 from capacitybuffer.model.kinds import BUFFER, NODE, POD
 from capacitybuffer.model.names import Key
@@ -19,12 +23,8 @@ from capacitybuffer.model.node import Node
 from capacitybuffer.model.quantity import show
 from capacitybuffer.model.text import printable, quoted, suggestion
 from capacitybuffer.model.wire import Json
-from capacitybuffer.planning.demand import owned_template, resolve_without_dry_run, template_is_current
-from capacitybuffer.planning.node_types import TypeFit, fit_on_type, fresh_node
-from capacitybuffer.planning.planner import Plan, Planner
-from capacitybuffer.planning.reasons import Type
-from capacitybuffer.planning.status import status_of
-from capacitybuffer.planning.vci import billing
+from capacitybuffer.providers.vke.node_types import TypeFit, fit_on_type, fresh_node
+from capacitybuffer.providers.vke.vci import billing
 
 NODE_TYPES_ANNOTATION = "capacitybuffer.operator/node-types"
 

@@ -6,15 +6,15 @@ import time
 import weakref
 from dataclasses import dataclass, field
 
+from capacitybuffer.engine.desired.status import is_resolved
+from capacitybuffer.engine.reasons import Refusal
+from capacitybuffer.engine.resolve.demand import Source, last_admitted
+from capacitybuffer.engine.resolve.local_admission import admit_locally, readmit_locally
 from capacitybuffer.kube.client import PATIENCE_SECONDS, SLOW_CALL_SECONDS, ApiError, Client
 from capacitybuffer.kube.dry_run import QuotaIsFull, WebhookIsDown, admit
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.names import Key
 from capacitybuffer.model.snapshot import Snapshot
-from capacitybuffer.planning.defaults import admit_locally, readmit_locally
-from capacitybuffer.planning.demand import Source, last_admitted
-from capacitybuffer.planning.reasons import Refusal
-from capacitybuffer.planning.status import is_resolved
 
 # A webhook can change its mind without any object changing.
 _RECHECK_SECONDS = (600.0, 900.0)

@@ -3,10 +3,10 @@
 import time
 
 from capacitybuffer.controller.queue import NotYet
+from capacitybuffer.engine.desired.status import is_resolved
+from capacitybuffer.engine.reasons import Reason, Refusal
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.names import Key
-from capacitybuffer.planning.reasons import Reason, Refusal
-from capacitybuffer.planning.status import is_resolved
 
 _DOUBT_SECONDS = 10.0
 # A restarting API server can deny permissions and whole API groups for a moment.

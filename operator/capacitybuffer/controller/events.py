@@ -5,6 +5,8 @@ from collections import deque
 from datetime import UTC, datetime
 
 from capacitybuffer.controller.queue import WorkQueue
+from capacitybuffer.engine.desired.status import timestamp
+from capacitybuffer.engine.reasons import OUR_TYPES, Type
 from capacitybuffer.kube.client import ApiError, Client
 from capacitybuffer.model import names
 from capacitybuffer.model.buffer import Buffer
@@ -12,8 +14,6 @@ from capacitybuffer.model.kinds import Kind
 from capacitybuffer.model.names import Key
 from capacitybuffer.model.text import printable, quoted
 from capacitybuffer.model.wire import Json
-from capacitybuffer.planning.reasons import OUR_TYPES, Type
-from capacitybuffer.planning.status import timestamp
 
 _MOST_IN_WAIT = 5
 _FOREIGN = "UnsupportedStrategy"

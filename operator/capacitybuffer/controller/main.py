@@ -21,7 +21,7 @@ from capacitybuffer.kube.informer import Scope, inform
 from capacitybuffer.kube.lease import Elector
 from capacitybuffer.model import kinds
 from capacitybuffer.model.config import Config
-from capacitybuffer.planning.density import FLANNEL_AGENT, VPC_CNI_AGENT
+from capacitybuffer.providers.vke.density import FLANNEL_AGENT, VPC_CNI_AGENT
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,8 @@
 """The Deployment of pause Pods that holds a buffer's room."""
 
 from capacitybuffer.controller.queue import NotYet
+from capacitybuffer.engine.scheduling.holding import Holding
+from capacitybuffer.engine.scheduling.ledger import Claim
 from capacitybuffer.kube.client import JSON_PATCH, ApiError, Client
 from capacitybuffer.model import names
 from capacitybuffer.model.config import Placeholders as Settings
@@ -11,8 +13,6 @@ from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.template import freeze
 from capacitybuffer.model.unit import read_unit
 from capacitybuffer.model.wire import Json
-from capacitybuffer.planning.room.holding import Holding
-from capacitybuffer.planning.room.ledger import Claim
 
 
 class Placeholders:

@@ -15,15 +15,15 @@ from capacitybuffer.controller.resolver import Resolver
 from capacitybuffer.controller.store import Store
 from capacitybuffer.controller.workloads import Workloads
 from capacitybuffer.controller.writer import Writer
+from capacitybuffer.engine.desired.status import is_resolved
+from capacitybuffer.engine.planner import Planner
+from capacitybuffer.engine.resolve.demand import resolve_without_dry_run
 from capacitybuffer.kube.client import Client
 from capacitybuffer.model import kinds
 from capacitybuffer.model.config import Config
 from capacitybuffer.model.holder import Holder
 from capacitybuffer.model.kinds import BUFFER, HOLDER, NAMESPACE, POD, QUOTA, Kind
 from capacitybuffer.model.names import Key
-from capacitybuffer.planning.demand import resolve_without_dry_run
-from capacitybuffer.planning.planner import Planner
-from capacitybuffer.planning.status import is_resolved
 
 _SHAPE_ALL_PODS = (kinds.RUNTIME_CLASS, kinds.PRIORITY_CLASS, kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS)
 # The API server's admission caches can hear of a change after we do. LimitRanger's may be 30 s behind.

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 from capacitybuffer.controller.feeds import Feeds
 from capacitybuffer.controller.metrics import Metrics
+from capacitybuffer.engine.planner import Planner
 from capacitybuffer.model.names import Key
-from capacitybuffer.planning.planner import Planner
 
 _SLICE_SECONDS = 0.002
 _BATCH_SECONDS = 0.05

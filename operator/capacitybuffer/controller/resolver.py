@@ -4,6 +4,9 @@ from capacitybuffer.controller.admission import Admission
 from capacitybuffer.controller.doubt import DOUBTFUL, Doubt
 from capacitybuffer.controller.queue import NotYet
 from capacitybuffer.controller.workloads import Workloads, confirm_missing
+from capacitybuffer.engine.reasons import Refusal
+from capacitybuffer.engine.resolve.demand import Demand, Source, find_source, newest_pod, shape_of
+from capacitybuffer.engine.resolve.validation import validate
 from capacitybuffer.kube.client import ApiError, Client
 from capacitybuffer.kube.dry_run import forbidden
 from capacitybuffer.model.buffer import Buffer
@@ -12,9 +15,6 @@ from capacitybuffer.model.names import Key
 from capacitybuffer.model.pod import Pod
 from capacitybuffer.model.selectors import Selector, matches
 from capacitybuffer.model.snapshot import Snapshot, Table
-from capacitybuffer.planning.demand import Demand, Source, find_source, newest_pod, shape_of
-from capacitybuffer.planning.reasons import Refusal
-from capacitybuffer.planning.validation import validate
 
 _RETRY_SECONDS = 5.0
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
+from capacitybuffer.engine.planner import Planner
+from capacitybuffer.engine.resolve.demand import managed_key
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.kinds import BUFFER, POD_TEMPLATE, Kind, kind_of
 from capacitybuffer.model.names import Key
 from capacitybuffer.model.wire import Json
-from capacitybuffer.planning.demand import managed_key
-from capacitybuffer.planning.planner import Planner
 
 Listener = Callable[[Kind[Any], Key, Any, Any], None]
 """Called with the kind, the key, and the old and the new value."""

@@ -1,6 +1,8 @@
 """The PodTemplate that a buffer owns."""
 
 from capacitybuffer.controller.queue import NotYet
+from capacitybuffer.engine.resolve.demand import Shape, managed_key, owned_template, template_is_current
+from capacitybuffer.engine.resolve.local_admission import rejection
 from capacitybuffer.kube.client import ApiError, Client
 from capacitybuffer.kube.dry_run import forbidden
 from capacitybuffer.model import names
@@ -8,8 +10,6 @@ from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.kinds import POD_TEMPLATE, Kind
 from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.template import thaw
-from capacitybuffer.planning.defaults import rejection
-from capacitybuffer.planning.demand import Shape, managed_key, owned_template, template_is_current
 
 
 async def ensure_template(client: Client, snapshot: Snapshot, kind: Kind[Buffer], buffer: Buffer, shape: Shape) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 
 from capacitybuffer.controller.feeds import Feed, Feeds, Need
 from capacitybuffer.controller.queue import NotYet
+from capacitybuffer.engine.reasons import Reason, Refusal
 from capacitybuffer.kube.client import Client
 from capacitybuffer.kube.discovery import find_scalable_kind, read_scale
 from capacitybuffer.kube.informer import Scope, inform
@@ -15,7 +16,6 @@ from capacitybuffer.model.kinds import BUILT_IN_WORKLOADS, Kind, kind_of
 from capacitybuffer.model.names import Key, is_object_name
 from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.workload import Workload
-from capacitybuffer.planning.reasons import Reason, Refusal
 
 _DISCOVERY_SECONDS = 3.0
 _FIRST_LIST_SECONDS = 5.0

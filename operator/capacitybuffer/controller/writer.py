@@ -10,14 +10,14 @@ from capacitybuffer.controller.placeholders import Placeholders
 from capacitybuffer.controller.queue import NotYet
 from capacitybuffer.controller.store import Store
 from capacitybuffer.controller.templates import ensure_template, remove_template
+from capacitybuffer.engine.desired.status import EXTRA_FIELDS, status_of, withdrawn
+from capacitybuffer.engine.planner import Decision, Plan, Planner
+from capacitybuffer.engine.reasons import OUR_TYPES, Reason, Refusal
 from capacitybuffer.kube.client import MERGE_PATCH, ApiError, Client
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.kinds import BUFFER, BUFFER_CRD
 from capacitybuffer.model.names import Key
 from capacitybuffer.model.wire import Json
-from capacitybuffer.planning.planner import Decision, Plan, Planner
-from capacitybuffer.planning.reasons import OUR_TYPES, Reason, Refusal
-from capacitybuffer.planning.status import EXTRA_FIELDS, status_of, withdrawn
 
 log = logging.getLogger(__name__)
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from capacitybuffer.engine.reasons import Reason, Refusal
 from capacitybuffer.kube.client import ApiError, Client
 from capacitybuffer.kube.credentials import CredentialsError
 from capacitybuffer.model.buffer import Buffer
@@ -10,7 +11,6 @@ from capacitybuffer.model.names import GROUP, VERSIONS, Key
 from capacitybuffer.model.text import quoted, suggestion
 from capacitybuffer.model.wire import Json
 from capacitybuffer.model.workload import Workload, with_scale
-from capacitybuffer.planning.reasons import Reason, Refusal
 
 CRD_MISSING = "the CapacityBuffer CRD is not installed: apply crds/capacitybuffers.yaml"
 

@@ -2,11 +2,11 @@
 
 import re
 
+from capacitybuffer.engine.reasons import Reason, Refusal
+from capacitybuffer.engine.resolve.local_admission import rejection
 from capacitybuffer.kube.client import ApiError, Client
 from capacitybuffer.model.kinds import POD
 from capacitybuffer.model.template import TOKEN_VOLUME_PREFIX, template_of_admitted, thaw
-from capacitybuffer.planning.defaults import rejection
-from capacitybuffer.planning.reasons import Reason, Refusal
 
 # A fixed name, so that neither a rejection's text nor a webhook's output differs from one run to the next.
 _POD_NAME = "capacitybuffer-dry-run"

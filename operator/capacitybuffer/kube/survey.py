@@ -5,6 +5,10 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
+from capacitybuffer.engine.planner import Planner
+from capacitybuffer.engine.reasons import Reason, Refusal, Type
+from capacitybuffer.engine.resolve.demand import Demand, newest_pod, resolve_without_dry_run
+from capacitybuffer.engine.resolve.validation import validate
 from capacitybuffer.kube.client import ApiError, Client
 from capacitybuffer.kube.discovery import CRD_MISSING, find_scalable_kind, read_scale, served_buffer_kind
 from capacitybuffer.kube.informer import Scope, list_objects
@@ -15,11 +19,7 @@ from capacitybuffer.model.kinds import BUFFER, BUILT_IN_WORKLOADS, NODE, POD, Ki
 from capacitybuffer.model.names import CONFIG_MAP, OPERATOR, is_object_name
 from capacitybuffer.model.wire import Json
 from capacitybuffer.model.workload import Workload
-from capacitybuffer.planning.demand import Demand, newest_pod, resolve_without_dry_run
-from capacitybuffer.planning.density import FLANNEL_AGENT, VPC_CNI_AGENT
-from capacitybuffer.planning.planner import Planner
-from capacitybuffer.planning.reasons import Reason, Refusal, Type
-from capacitybuffer.planning.validation import validate
+from capacitybuffer.providers.vke.density import FLANNEL_AGENT, VPC_CNI_AGENT
 
 _AT_ONCE = 16
 

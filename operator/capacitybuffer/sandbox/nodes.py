@@ -6,9 +6,9 @@ from capacitybuffer.model.config import Config
 from capacitybuffer.model.names import HOSTNAME, VIRTUAL_NODE
 from capacitybuffer.model.quantity import show
 from capacitybuffer.model.wire import Json
-from capacitybuffer.planning.catalogue import Catalogue
-from capacitybuffer.planning.density import VPC_CNI_AGENT
-from capacitybuffer.planning.node_types import fresh_node
+from capacitybuffer.providers.vke.catalogue import Catalogue
+from capacitybuffer.providers.vke.density import VPC_CNI_AGENT
+from capacitybuffer.providers.vke.node_types import fresh_node
 
 ZONE = "topology.kubernetes.io/zone"
 _ZONES = ("cn-beijing-a", "cn-beijing-b")

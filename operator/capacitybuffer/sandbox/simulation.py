@@ -3,12 +3,12 @@
 import contextlib
 import time
 
+from capacitybuffer.engine.scheduling.nodes import NodeTable
 from capacitybuffer.model.kinds import NODE, POD
 from capacitybuffer.model.template import freeze
 from capacitybuffer.model.unit import read_unit
 from capacitybuffer.model.wire import Json
-from capacitybuffer.planning.density import Density
-from capacitybuffer.planning.room.nodes import NodeTable
+from capacitybuffer.providers.vke.density import Density
 from capacitybuffer.sandbox.api import Api, Refused
 from capacitybuffer.sandbox.nodes import POOLS, Pool
 

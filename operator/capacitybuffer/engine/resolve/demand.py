@@ -5,6 +5,9 @@ from collections.abc import Callable
 import msgspec
 from msgspec import Struct
 
+from capacitybuffer.engine.reasons import Finding, Reason, Refusal
+from capacitybuffer.engine.resolve.local_admission import DEFAULT_TOLERATIONS, admit_locally
+from capacitybuffer.engine.resolve.validation import validate
 from capacitybuffer.model import wire
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.kinds import POD, POD_TEMPLATE, kind_of
@@ -15,9 +18,6 @@ from capacitybuffer.model.template import template_of_running
 from capacitybuffer.model.text import quoted
 from capacitybuffer.model.unit import Unit, read_unit
 from capacitybuffer.model.workload import PodTemplate, Workload
-from capacitybuffer.planning.defaults import DEFAULT_TOLERATIONS, admit_locally
-from capacitybuffer.planning.reasons import Finding, Reason, Refusal
-from capacitybuffer.planning.validation import validate
 
 
 class Source(Struct, frozen=True):

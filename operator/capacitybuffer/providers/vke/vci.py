@@ -4,12 +4,12 @@ from fractions import Fraction
 
 from msgspec import Struct
 
+from capacitybuffer.engine.reasons import Reason
 from capacitybuffer.model.config import VCIType
 from capacitybuffer.model.quantity import ONE, show, thousandths
 from capacitybuffer.model.text import counted, quoted
 from capacitybuffer.model.unit import Unit, VCIRequest
-from capacitybuffer.planning.catalogue import Catalogue, family_name
-from capacitybuffer.planning.reasons import Reason
+from capacitybuffer.providers.vke.catalogue import Catalogue, family_name
 
 DEFAULT_FAMILY = "vci.u1"
 GPU = "nvidia.com/gpu"

@@ -3,13 +3,13 @@
 import numpy as np
 from msgspec import Struct
 
+from capacitybuffer.engine.desired.placeholder import Placeholder
+from capacitybuffer.engine.scheduling.neighbours import Neighbours
+from capacitybuffer.engine.scheduling.nodes import ADDRESSES_ROW, SLOTS_ROW, Ints, Mask
+from capacitybuffer.engine.scheduling.topology import anchors, conflicts
 from capacitybuffer.model.holder import Steering
 from capacitybuffer.model.names import VIRTUAL_NODE
 from capacitybuffer.model.unit import Unit
-from capacitybuffer.planning.placeholder import Placeholder
-from capacitybuffer.planning.room.neighbours import Neighbours
-from capacitybuffer.planning.room.nodes import ADDRESSES_ROW, SLOTS_ROW, Ints, Mask
-from capacitybuffer.planning.room.topology import anchors, conflicts
 
 
 class Holding(Struct, frozen=True):

@@ -4,11 +4,11 @@ import bisect
 
 import numpy as np
 
+from capacitybuffer.engine.scheduling.fit import Fit
+from capacitybuffer.engine.scheduling.nodes import Ints, NodeTable, sum_by
+from capacitybuffer.engine.scheduling.topology import Cap
 from capacitybuffer.model.names import HOSTNAME, INSTANCE_TYPE
 from capacitybuffer.model.text import counted
-from capacitybuffer.planning.room.fit import Fit
-from capacitybuffer.planning.room.nodes import Ints, NodeTable, sum_by
-from capacitybuffer.planning.room.topology import Cap
 
 
 def nodes_needed(fit: Fit, missing: int, table: NodeTable, per_new_node: Ints) -> str:

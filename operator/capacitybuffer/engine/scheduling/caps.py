@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from capacitybuffer.planning.room.nodes import UNLIMITED, Ints, sum_by
-from capacitybuffer.planning.room.topology import Cap
+from capacitybuffer.engine.scheduling.nodes import UNLIMITED, Ints, sum_by
+from capacitybuffer.engine.scheduling.topology import Cap
 
 MOST_STEPS = 2000
 _MOST_STATES = 20_000

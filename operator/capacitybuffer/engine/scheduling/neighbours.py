@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from capacitybuffer.engine.scheduling.nodes import Ints, Mask, Needs, NodeTable
+from capacitybuffer.engine.scheduling.peers import PeerIndex
 from capacitybuffer.model.buffer import Order
 from capacitybuffer.model.placement import NamespaceLabels, Peer, PodTerm
-from capacitybuffer.planning.room.nodes import Ints, Mask, Needs, NodeTable
-from capacitybuffer.planning.room.peers import PeerIndex
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,9 @@ from capacitybuffer.model.names import HOSTNAME, INSTANCE_TYPE
 from capacitybuffer.model.node import Node
 from capacitybuffer.model.quantity import ONE, thousandths
 from capacitybuffer.model.unit import Unit
-from capacitybuffer.planning.catalogue import Catalogue
-from capacitybuffer.planning.density import ENI_IP, density_of
-from capacitybuffer.planning.vci import GIB, GPU
+from capacitybuffer.providers.vke.catalogue import Catalogue
+from capacitybuffer.providers.vke.density import ENI_IP, density_of
+from capacitybuffer.providers.vke.vci import GIB, GPU
 
 DEFAULT_MAX_PODS = 110
 

@@ -1,10 +1,10 @@
 """A plan, summed up as conditions."""
 
+from capacitybuffer.engine.planner import Plan
+from capacitybuffer.engine.reasons import Finding, Reason, Type
+from capacitybuffer.engine.sizing.size import Size
 from capacitybuffer.model.names import PLACEHOLDER_PODS
 from capacitybuffer.model.text import counted, printable, quoted
-from capacitybuffer.planning.planner import Plan
-from capacitybuffer.planning.reasons import Finding, Reason, Type
-from capacitybuffer.planning.size import Size
 
 NOBODY_ADDS_NODES = (
     "no autoscaler has marked this buffer Provisioning: enable Cluster Autoscaler's buffer Pod injection "

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from capacitybuffer.engine.scheduling.caps import Level, fill
+from capacitybuffer.engine.scheduling.neighbours import Neighbours
+from capacitybuffer.engine.scheduling.nodes import CPU_ROW, MEMORY_ROW, Ints, Mask, Match, Needs, NodeTable, sum_by
+from capacitybuffer.engine.scheduling.topology import Topology, read_topology
 from capacitybuffer.model.unit import Unit
-from capacitybuffer.planning.room.caps import Level, fill
-from capacitybuffer.planning.room.neighbours import Neighbours
-from capacitybuffer.planning.room.nodes import CPU_ROW, MEMORY_ROW, Ints, Mask, Match, Needs, NodeTable, sum_by
-from capacitybuffer.planning.room.topology import Topology, read_topology
 
 Floats = NDArray[np.float64]
 

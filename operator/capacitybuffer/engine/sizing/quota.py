@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
+from capacitybuffer.engine.reasons import Type
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.policy import Quota
 from capacitybuffer.model.quantity import ONE
 from capacitybuffer.model.unit import Unit
-from capacitybuffer.planning.reasons import Type
 
 
 def applies(quota: Quota, unit: Unit) -> bool:

@@ -4,12 +4,12 @@ from collections import Counter
 
 import numpy as np
 
+from capacitybuffer.engine.reasons import Finding, Reason
+from capacitybuffer.engine.scheduling.fit import Fit
+from capacitybuffer.engine.scheduling.growth import nodes_needed
+from capacitybuffer.engine.scheduling.nodes import ADDRESSES, POD_SLOTS, Ints, NodeTable
 from capacitybuffer.model.quantity import ONE, show
 from capacitybuffer.model.text import counted
-from capacitybuffer.planning.reasons import Finding, Reason
-from capacitybuffer.planning.room.fit import Fit
-from capacitybuffer.planning.room.growth import nodes_needed
-from capacitybuffer.planning.room.nodes import ADDRESSES, POD_SLOTS, Ints, NodeTable
 
 _ENOUGH_SLOTS = Reason.ENOUGH_POD_SLOTS, "matching nodes have enough free Pod slots"
 _MOST_TYPES_NAMED = 3

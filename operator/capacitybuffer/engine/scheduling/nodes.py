@@ -13,7 +13,7 @@ from capacitybuffer.model.placement import NodeRules
 from capacitybuffer.model.quantity import Amounts, scheduler_amount
 from capacitybuffer.model.selectors import Requirement, Selector
 from capacitybuffer.model.unit import Unit
-from capacitybuffer.planning.density import Density
+from capacitybuffer.providers.vke.density import Density
 
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec import Struct
 
+from capacitybuffer.engine.desired.placeholder import Placeholder
+from capacitybuffer.engine.reasons import Finding, Reason
+from capacitybuffer.engine.scheduling.fit import Fit, fit_units
+from capacitybuffer.engine.scheduling.holding import Holding, survey_placeholders
+from capacitybuffer.engine.scheduling.neighbours import Neighbours, Share
+from capacitybuffer.engine.scheduling.nodes import Ints, NodeTable
+from capacitybuffer.engine.scheduling.occupancy import Occupancy
+from capacitybuffer.engine.scheduling.peers import PeerIndex
+from capacitybuffer.engine.scheduling.rivals import MOST_NODES, MOST_RIVALS, least_room, room_less_margin
+from capacitybuffer.engine.scheduling.shortage import judge_density, judge_shortage
 from capacitybuffer.model.buffer import Order
 from capacitybuffer.model.placement import NamespaceLabels
 from capacitybuffer.model.unit import Unit
-from capacitybuffer.planning.placeholder import Placeholder
-from capacitybuffer.planning.reasons import Finding, Reason
-from capacitybuffer.planning.room.fit import Fit, fit_units
-from capacitybuffer.planning.room.holding import Holding, survey_placeholders
-from capacitybuffer.planning.room.neighbours import Neighbours, Share
-from capacitybuffer.planning.room.nodes import Ints, NodeTable
-from capacitybuffer.planning.room.occupancy import Occupancy
-from capacitybuffer.planning.room.peers import PeerIndex
-from capacitybuffer.planning.room.rivals import MOST_NODES, MOST_RIVALS, least_room, room_less_margin
-from capacitybuffer.planning.room.shortage import judge_density, judge_shortage
 
 _SHARES_PER_CHECKPOINT = 128
 

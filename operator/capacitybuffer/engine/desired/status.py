@@ -2,13 +2,13 @@
 
 from datetime import UTC, datetime
 
+from capacitybuffer.engine.desired.conditions import conditions_of
+from capacitybuffer.engine.planner import Plan
+from capacitybuffer.engine.reasons import OUR_TYPES, Reason, Type
+from capacitybuffer.engine.resolve.demand import managed_key
 from capacitybuffer.model import names
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.wire import Json
-from capacitybuffer.planning.conditions import conditions_of
-from capacitybuffer.planning.demand import managed_key
-from capacitybuffer.planning.planner import Plan
-from capacitybuffer.planning.reasons import OUR_TYPES, Reason, Type
 
 UPSTREAM_FIELDS = frozenset({"provisioningStrategy", "replicas", "podTemplateRef", "podTemplateGeneration"})
 EXTRA_FIELDS = frozenset({"observedGeneration", "readyReplicas", "vciInstanceType", "selector"})

@@ -1,8 +1,8 @@
 """What existing Pods take from each node, kept up to date one Pod at a time."""
 
+from capacitybuffer.engine.scheduling.nodes import POD_SLOTS, footprint
+from capacitybuffer.engine.scheduling.peers import PeerIndex
 from capacitybuffer.model.pod import Pod
-from capacitybuffer.planning.room.nodes import POD_SLOTS, footprint
-from capacitybuffer.planning.room.peers import PeerIndex
 
 _Usage = dict[str, dict[str, int]]
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from capacitybuffer.planning.room.fit import Fit
-from capacitybuffer.planning.room.neighbours import Share
-from capacitybuffer.planning.room.nodes import UNLIMITED, Ints
+from capacitybuffer.engine.scheduling.fit import Fit
+from capacitybuffer.engine.scheduling.neighbours import Share
+from capacitybuffer.engine.scheduling.nodes import UNLIMITED, Ints
 
 MOST_NODES = 32
 MOST_RIVALS = 16

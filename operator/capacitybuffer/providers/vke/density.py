@@ -9,7 +9,7 @@ from capacitybuffer.model.kinds import DAEMON_SET, NODE
 from capacitybuffer.model.node import Node
 from capacitybuffer.model.quantity import ONE
 from capacitybuffer.model.snapshot import Snapshot
-from capacitybuffer.planning.catalogue import Catalogue
+from capacitybuffer.providers.vke.catalogue import Catalogue
 
 ENI_IP = "vke.volcengine.com/eni-ip"
 BRANCH_ENI = "vke.volcengine.com/branch-eni"

@@ -7,24 +7,24 @@ from typing import Any
 
 from msgspec import Struct
 
+from capacitybuffer.engine.desired.placeholder import PRIORITY, Placeholder, placeholder_for, preemption_warning
+from capacitybuffer.engine.reasons import Finding, Reason, Refusal
+from capacitybuffer.engine.resolve.demand import Demand
+from capacitybuffer.engine.scheduling.fit import Fit
+from capacitybuffer.engine.scheduling.ledger import Claim, Ledger, Room
+from capacitybuffer.engine.scheduling.nodes import NodeTable
+from capacitybuffer.engine.scheduling.occupancy import Occupancy
+from capacitybuffer.engine.sizing.quota import Allowance, last_known_allowance
+from capacitybuffer.engine.sizing.size import Size, size_buffer
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.config import Config
 from capacitybuffer.model.kinds import DAEMON_SET, NAMESPACE, NODE, POD, PRIORITY_CLASS, QUOTA, Kind
 from capacitybuffer.model.names import PLACEHOLDER_PODS, Key
 from capacitybuffer.model.selectors import Labels
 from capacitybuffer.model.snapshot import Snapshot, Table
-from capacitybuffer.planning.catalogue import Catalogue
-from capacitybuffer.planning.demand import Demand
-from capacitybuffer.planning.density import density_of, network_model
-from capacitybuffer.planning.placeholder import PRIORITY, Placeholder, placeholder_for, preemption_warning
-from capacitybuffer.planning.quota import Allowance, last_known_allowance
-from capacitybuffer.planning.reasons import Finding, Reason, Refusal
-from capacitybuffer.planning.room.fit import Fit
-from capacitybuffer.planning.room.ledger import Claim, Ledger, Room
-from capacitybuffer.planning.room.nodes import NodeTable
-from capacitybuffer.planning.room.occupancy import Occupancy
-from capacitybuffer.planning.size import Size, size_buffer
-from capacitybuffer.planning.vci import Verdict, match_vci
+from capacitybuffer.providers.vke.catalogue import Catalogue
+from capacitybuffer.providers.vke.density import density_of, network_model
+from capacitybuffer.providers.vke.vci import Verdict, match_vci
 
 log = logging.getLogger(__name__)
 

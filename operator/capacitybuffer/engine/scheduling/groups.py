@@ -3,9 +3,9 @@
 import numpy as np
 from msgspec import Struct
 
-from capacitybuffer.planning.room.fit import Fit
-from capacitybuffer.planning.room.nodes import Ints, NodeTable
-from capacitybuffer.planning.room.shortage import binding_rule, scarcest_resource
+from capacitybuffer.engine.scheduling.fit import Fit
+from capacitybuffer.engine.scheduling.nodes import Ints, NodeTable
+from capacitybuffer.engine.scheduling.shortage import binding_rule, scarcest_resource
 
 
 class NodeGroup(Struct, frozen=True):

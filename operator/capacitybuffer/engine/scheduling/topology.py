@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from capacitybuffer.engine.scheduling.neighbours import Neighbours
+from capacitybuffer.engine.scheduling.nodes import UNLIMITED, Ints, Mask, Match, sum_by
 from capacitybuffer.model.names import HOSTNAME
 from capacitybuffer.model.placement import PodTerm, Spread
 from capacitybuffer.model.unit import Unit
-from capacitybuffer.planning.room.neighbours import Neighbours
-from capacitybuffer.planning.room.nodes import UNLIMITED, Ints, Mask, Match, sum_by
 
 HOST_PORTS = "host ports"
 

@@ -4,13 +4,13 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from capacitybuffer.engine.reasons import Reason, Refusal
+from capacitybuffer.engine.resolve.validation import read_limits
+from capacitybuffer.engine.sizing.hours import is_active
+from capacitybuffer.engine.sizing.quota import Allowance
 from capacitybuffer.model.buffer import Buffer, BufferSpec
 from capacitybuffer.model.quantity import ONE, show
 from capacitybuffer.model.unit import Unit
-from capacitybuffer.planning.hours import is_active
-from capacitybuffer.planning.quota import Allowance
-from capacitybuffer.planning.reasons import Reason, Refusal
-from capacitybuffer.planning.validation import read_limits
 
 
 class Size(Struct, frozen=True):

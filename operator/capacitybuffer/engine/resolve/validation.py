@@ -4,12 +4,12 @@ import math
 import re
 from collections.abc import Mapping
 
+from capacitybuffer.engine.reasons import Reason, Refusal
+from capacitybuffer.engine.sizing.hours import parse_hours
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.names import ACTIVE_HOURS, is_object_name
 from capacitybuffer.model.quantity import ONE, Quantity, exact
 from capacitybuffer.model.text import quoted, suggestion
-from capacitybuffer.planning.hours import parse_hours
-from capacitybuffer.planning.reasons import Reason, Refusal
 
 _STANDARD_RESOURCES = ("cpu", "memory", "ephemeral-storage", "pods")
 _HUGE_PAGES = re.compile(r"hugepages-[0-9]+[KMGT]i")

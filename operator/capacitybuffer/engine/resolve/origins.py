@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Struct
 
+from capacitybuffer.engine.resolve.demand import Shape
 from capacitybuffer.model import wire
 from capacitybuffer.model.kinds import LIMIT_RANGE
 from capacitybuffer.model.quantity import resource_list
 from capacitybuffer.model.snapshot import Snapshot
-from capacitybuffer.planning.demand import Shape
 
 
 class Origin(Struct, frozen=True):

@@ -1,0 +1,1 @@
+"""What the cluster should hold for an outcome: the status and the managed PodTemplate."""

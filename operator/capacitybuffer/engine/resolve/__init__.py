@@ -1,0 +1,1 @@
+"""From a buffer to its unit: references, workload kinds, and admission."""

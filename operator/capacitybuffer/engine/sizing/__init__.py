@@ -1,0 +1,1 @@
+"""How many units a buffer stands for."""

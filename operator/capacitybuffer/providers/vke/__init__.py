@@ -1,0 +1,1 @@
+"""Volcengine Kubernetes Engine and its container instances, VCI."""
