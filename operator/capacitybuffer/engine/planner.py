@@ -15,7 +15,8 @@ from capacitybuffer.engine.scheduling.ledger import Claim, Ledger, Room
 from capacitybuffer.engine.scheduling.nodes import NodeTable
 from capacitybuffer.engine.scheduling.occupancy import Occupancy
 from capacitybuffer.engine.sizing.quota import Allowance, last_known_allowance
-from capacitybuffer.engine.sizing.size import Size, size_buffer
+from capacitybuffer.engine.sizing.rule import Size, SizeContext
+from capacitybuffer.engine.sizing.size import follows_clock, size_buffer
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.config import Config
 from capacitybuffer.model.kinds import DAEMON_SET, NAMESPACE, NODE, POD, PRIORITY_CLASS, QUOTA, Kind
@@ -95,7 +96,7 @@ class Planner:
     def reconsider_active_hours(self) -> None:
         """Have the next `decide` go over the buffers whose size depends on the time."""
         for demand in self.demands.values():
-            if demand.buffer.active_hours:
+            if follows_clock(demand.buffer):
                 self._mark_undecided(demand.buffer.key)
 
     def decide(self, now: datetime) -> list[Key]:
@@ -204,8 +205,9 @@ class Planner:
         unreadable = self.snapshot.is_unreadable(QUOTA, buffer.namespace)
         if unreadable and not self.snapshot[QUOTA].within(buffer.namespace):
             allowance = last_known_allowance(buffer)
+        context = SizeContext(buffer, unit, shape.source.workload_replicas, now, self.config, self.snapshot, allowance)
         try:
-            size = size_buffer(buffer, unit, shape.source.workload_replicas, allowance, now, self.config.max_replicas)
+            size = size_buffer(context)
         except Refusal as refusal:
             return Decision(refusal=refusal.finding, vci=vci)
         placeholder = self._placeholder(demand)

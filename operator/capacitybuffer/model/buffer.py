@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from capacitybuffer.model import wire
-from capacitybuffer.model.names import ACTIVE_CAPACITY, ACTIVE_HOURS, OUR_STRATEGIES, Key
+from capacitybuffer.model.names import ACTIVE_CAPACITY, OUR_STRATEGIES, PREFIX, Key
 from capacitybuffer.model.quantity import Quantity
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
@@ -47,7 +47,8 @@ class Buffer(Struct, frozen=True):
     resource_version: str = ""
     created: str = _NOT_CREATED_YET
     deleting: bool = False
-    active_hours: str | None = None
+    annotations: tuple[tuple[str, str], ...] = ()
+    """Those with our prefix. Each is read and validated by the rule that it belongs to."""
     malformed: str = ""
     """Why the spec could not be read, where a looser CRD let it in."""
     stored_status: bytes = b"{}"
@@ -61,9 +62,9 @@ class Buffer(Struct, frozen=True):
         return self.created, self.name, self.namespace
 
     @property
-    def intent(self) -> tuple[str, int, str | None, bool]:
+    def intent(self) -> tuple[object, ...]:
         """Changes with everything that its author can ask for, and not with its status."""
-        return self.uid, self.generation, self.active_hours, self.deleting
+        return self.uid, self.generation, self.annotations, self.deleting
 
     @property
     def strategy(self) -> str:
@@ -77,6 +78,9 @@ class Buffer(Struct, frozen=True):
     def status(self) -> wire.Json:
         status: wire.Json = msgspec.json.decode(self.stored_status)
         return status
+
+    def annotation(self, name: str) -> str | None:
+        return dict(self.annotations).get(name)
 
     def condition(self, condition_type: str) -> wire.Json:
         return next((c for c in self.status.get("conditions", ()) if c.get("type") == condition_type), {})
@@ -98,7 +102,7 @@ def read_buffer(body: wire.Loose) -> Buffer:
         resource_version=metadata.resource_version,
         created=metadata.creation_timestamp or _NOT_CREATED_YET,
         deleting=metadata.deletion_timestamp is not None,
-        active_hours=metadata.annotations.get(ACTIVE_HOURS),
+        annotations=tuple(sorted(item for item in metadata.annotations.items() if item[0].startswith(PREFIX))),
         malformed=malformed,
         stored_status=msgspec.json.encode(body.status),
     )

@@ -8,12 +8,13 @@ VERSIONS = ("v1beta1", "v1alpha1")
 OPERATOR = "capacitybuffer"
 OPERATOR_NAMESPACE = "capacitybuffer-system"
 CONFIG_MAP = "capacitybuffer-config"
+PREFIX = "capacitybuffer.operator/"
+"""Of our annotations, labels and strategies."""
 
 ACTIVE_CAPACITY = "buffer.x-k8s.io/active-capacity"
 PLACEHOLDER_PODS = "capacitybuffer.operator/placeholder-pods"
 OUR_STRATEGIES = (ACTIVE_CAPACITY, PLACEHOLDER_PODS)
 
-ACTIVE_HOURS = "capacitybuffer.operator/active-hours"
 BUFFER_LABEL = "capacitybuffer.operator/buffer"
 SHAPE_LABEL = "capacitybuffer.operator/shape"
 PEERS_LABEL = "capacitybuffer.operator/peers"

@@ -74,3 +74,7 @@ def show(resource: str, amount: int) -> str:
             if whole % size == 0:
                 return f"{whole // size}{suffix}"
     return str(whole)
+
+
+def divide_up(amount: int, divisor: int) -> int:
+    return -(-amount // divisor)

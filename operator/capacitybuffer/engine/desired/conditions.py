@@ -2,9 +2,9 @@
 
 from capacitybuffer.engine.planner import Plan
 from capacitybuffer.engine.reasons import Finding, Reason, Type
-from capacitybuffer.engine.sizing.size import Size
+from capacitybuffer.engine.sizing.rule import Size
 from capacitybuffer.model.names import PLACEHOLDER_PODS
-from capacitybuffer.model.text import counted, printable, quoted
+from capacitybuffer.model.text import counted, printable
 
 NOBODY_ADDS_NODES = (
     "no autoscaler has marked this buffer Provisioning: enable Cluster Autoscaler's buffer Pod injection "
@@ -33,8 +33,8 @@ def conditions_of(plan: Plan, autoscaler_seen: bool = False, placeholder_failure
 def _ready(plan: Plan, size: Size, autoscaler_seen: bool, placeholder_failure: str) -> Finding | None:
     claim, room = plan.decision.claim, plan.room
     assert claim is not None
-    if not size.active:
-        return Reason.OUTSIDE_ACTIVE_HOURS, f"no room is kept outside {quoted(plan.demand.buffer.active_hours)}"
+    if size.idle:
+        return size.idle
     if not size.replicas:
         return Reason.BUFFER_EMPTY, f"the size is 0, set by {size.set_by}"
     if room is None:
@@ -57,8 +57,9 @@ def _ready(plan: Plan, size: Size, autoscaler_seen: bool, placeholder_failure: s
 
 def _quotas(size: Size, unreadable: bool) -> Finding:
     unchecked = "ResourceQuotas were not checked: grant list and watch on resourcequotas" if unreadable else ""
-    if size.quota_cut:
-        return Reason.RESOURCE_QUOTAS_ALLOCATED, _joined(size.quota_cut, unchecked)
+    if size.rationed:
+        reason, cut = size.rationed
+        return reason, _joined(cut, unchecked)
     return Reason.WITHIN_QUOTAS, unchecked or "no ResourceQuota makes the buffer smaller"
 
 

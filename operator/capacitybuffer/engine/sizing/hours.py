@@ -1,4 +1,4 @@
-"""The active-hours annotation. Windows follow the wall clock of their zone, so daylight saving moves them."""
+"""Parses and evaluates weekly time windows. They follow the wall clock of their zone, so daylight saving moves them."""
 
 import re
 import zoneinfo

@@ -1,4 +1,4 @@
-"""How many units a namespace's ResourceQuotas would let in."""
+"""What real Pods would be charged to ResourceQuotas. Buffers create none, so the API server cannot tell us."""
 
 from collections.abc import Iterable, Iterator
 

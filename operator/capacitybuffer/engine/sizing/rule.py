@@ -1,0 +1,113 @@
+"""What a term of the size looks like, so that each can be read, tested and added without knowing the others."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from msgspec import Struct
+
+from capacitybuffer.engine.reasons import Finding
+from capacitybuffer.engine.sizing.quota import Allowance
+from capacitybuffer.model.buffer import Buffer
+from capacitybuffer.model.config import Config
+from capacitybuffer.model.snapshot import Snapshot
+from capacitybuffer.model.unit import Unit
+
+
+@dataclass(frozen=True)
+class SizeContext:
+    """All that a rule may read."""
+
+    buffer: Buffer
+    unit: Unit
+    workload_replicas: int | None
+    """None for a podTemplateRef."""
+    now: datetime
+    config: Config
+    cluster: Snapshot
+    allowance: Allowance
+    """What the namespace's older buffers have left of its quotas."""
+
+
+class Term(Struct, frozen=True):
+    """Names what set a size. `plan` shows it under SET BY."""
+
+    rule: str
+    detail: str = ""
+    """Which part of the rule, with its separator: `.cpu` for the rule `limits`."""
+
+    def __str__(self) -> str:
+        return self.rule + self.detail
+
+
+class Bound(Struct, frozen=True):
+    units: int
+    term: Term
+    step: str
+    """The working, as one clause of the message."""
+
+
+class Floor(Bound, frozen=True):
+    """At least so many units."""
+
+
+class Ceiling(Bound, frozen=True):
+    """At most so many units."""
+
+    rationed: Finding | None = None
+    """For a cut by an allowance that buffers share: what LimitedByQuotas says."""
+    idle: Finding | None = None
+    """For a rule that switches the buffer off: what Ready says."""
+
+
+class Size(Struct, frozen=True):
+    bounds: tuple[Floor | Ceiling, ...]
+    """Those that moved the size, in order. The last one set it."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def replicas(self) -> int:
+        return self.bounds[-1].units
+
+    @property
+    def set_by(self) -> Term:
+        return self.bounds[-1].term
+
+    @property
+    def steps(self) -> tuple[str, ...]:
+        return tuple(bound.step for bound in self.bounds)
+
+    @property
+    def rationed(self) -> Finding | None:
+        """The tightest cut by a shared allowance, if there was one."""
+        cuts = [bound.rationed for bound in self.bounds if isinstance(bound, Ceiling) and bound.rationed]
+        return cuts[-1] if cuts else None
+
+    @property
+    def idle(self) -> Finding | None:
+        last = self.bounds[-1]
+        return last.idle if isinstance(last, Ceiling) else None
+
+
+class SizeRule:
+    """One term of the size. Only `bound` is required."""
+
+    def validate(self, buffer: Buffer) -> None:
+        """Raise ValueError if the rule's own field or annotation is unusable, whatever the cluster looks like."""
+
+    def bound(self, context: SizeContext, so_far: Size | None) -> Floor | Ceiling | None:
+        """None if the rule has nothing to say. `so_far` is what the rules before it came to, if any spoke.
+
+        A bound that `so_far` already meets is dropped. Raise Refusal if the buffer can have no size at all.
+        """
+        raise NotImplementedError
+
+    def notes(self, context: SizeContext) -> tuple[str, ...]:
+        """What may surprise the buffer's author, whichever rule wins."""
+        return ()
+
+    def charge(self, context: SizeContext, units: int) -> None:
+        """Take the final size out of an allowance that younger buffers share."""
+
+    def follows_clock(self, buffer: Buffer) -> bool:
+        """Whether the bound can change while no object does."""
+        return False
