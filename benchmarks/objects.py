@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from capacitybuffer.model.kinds import BUFFER
-from capacitybuffer.model.names import HOSTNAME, INSTANCE_TYPE
+from capacitybuffer.model.names import HOSTNAME, INSTANCE_TYPE, ZONE
 from capacitybuffer.model.template import REQUIRED
 from capacitybuffer.model.wire import Json
-from capacitybuffer.sandbox.nodes import ZONE, node_object
+from capacitybuffer.sandbox.nodes import node_object
 
 POOLS = 10
 WORKLOAD_REPLICAS = 10

@@ -2,20 +2,18 @@
 
 from datetime import UTC, datetime
 
-import msgspec
-
 from capacitybuffer.cli.inputs import Inputs
 from capacitybuffer.engine.desired.status import status_of
 from capacitybuffer.engine.planner import Planner
 from capacitybuffer.engine.resolve.demand import resolve_without_dry_run
-from capacitybuffer.model.config import Config
 from capacitybuffer.model.kinds import BUFFER
+from capacitybuffer.providers.config_file import read_config
 
 NOW = datetime(2026, 3, 4, 12, tzinfo=UTC)
 
 
 def planner_of(*objects, config=None, namespace="default", now=NOW):
-    planner = Planner(msgspec.convert(config or {}, Config))
+    planner = Planner(read_config(config or {}))
     inputs = Inputs(planner, namespace)
     for body in objects:
         inputs.take(body)

@@ -1,6 +1,7 @@
 import pytest
 
-from capacitybuffer.model.config import Config, ConfigError, parse_config
+from capacitybuffer.model.config import Config, ConfigError
+from capacitybuffer.providers.config_file import parse_config
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -1,8 +1,8 @@
 import pytest
 
-from capacitybuffer.model.config import Config
 from capacitybuffer.providers.vke.catalogue import Catalogue
-from capacitybuffer.providers.vke.node_types import fresh_node
+from capacitybuffer.providers.vke.config import VKEConfig
+from capacitybuffer.providers.vke.reservations import fresh_node
 from capacitybuffer.providers.vke.vci import GIB
 from tests.objects import buffered, message, node, pod, reason, shape
 from tests.offline import only_status
@@ -76,6 +76,6 @@ def test_the_message_names_the_density():
 
 
 def test_reservations_match_the_published_example():
-    allocatable = fresh_node(Catalogue(Config()).ecs["ecs.g2i.28xlarge"]).allocatable
+    allocatable = fresh_node(Catalogue(VKEConfig()).ecs["ecs.g2i.28xlarge"]).allocatable
     assert allocatable["cpu"] == 112_000 - 2200
     assert allocatable["memory"] / GIB == pytest.approx(431.98, abs=0.01)

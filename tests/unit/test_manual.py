@@ -13,7 +13,9 @@ from typer.testing import CliRunner
 from capacitybuffer.cli.main import app
 from capacitybuffer.controller.metrics import Metrics
 from capacitybuffer.engine.reasons import Reason, Type
-from capacitybuffer.model.config import Config, parse_config
+from capacitybuffer.model.config import Config
+from capacitybuffer.providers.config_file import parse_config
+from capacitybuffer.providers.registry import PROVIDERS
 
 ROOT = Path(__file__).parents[2]
 PAGES = {page: page.read_text() for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"))}
@@ -37,7 +39,8 @@ def test_every_configuration_key_is_documented_and_the_example_is_valid():
     (example,) = blocks("yaml", page("configuration.md"))
     assert parse_config(example.encode(), "the manual").placeholders == Config().placeholders
     table = page("configuration.md").replace(example, "")
-    for section in msgspec.json.schema(Config)["$defs"].values():
+    _, sections = msgspec.json.schema_components([provider.config_type for provider in PROVIDERS])
+    for section in sections.values():
         for key in section["properties"]:
             assert re.search(rf"[`.]{key}[`.]", table), key
 

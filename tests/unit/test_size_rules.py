@@ -16,11 +16,11 @@ from capacitybuffer.engine.sizing.rules.percentage import Percentage
 from capacitybuffer.engine.sizing.rules.quota import ResourceQuotas
 from capacitybuffer.engine.sizing.rules.replicas import Replicas
 from capacitybuffer.engine.sizing.size import follows_clock, size_buffer, validate_size
+from capacitybuffer.engine.units import read_unit
 from capacitybuffer.model.config import Config
 from capacitybuffer.model.kinds import BUFFER, QUOTA
 from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.template import freeze
-from capacitybuffer.model.unit import read_unit
 from tests.objects import buffer, quota, shape
 from tests.offline import NOW
 

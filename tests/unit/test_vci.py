@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from capacitybuffer.model.config import Config
-from capacitybuffer.model.unit import VCI_FAMILY, VCI_TYPES
 from capacitybuffer.providers.vke.catalogue import Catalogue
+from capacitybuffer.providers.vke.config import VKEConfig
 from capacitybuffer.providers.vke.vci import size_of
+from capacitybuffer.providers.vke.vci_request import VCI_FAMILY, VCI_TYPES
 from capacitybuffer.sandbox.nodes import virtual_node
 from tests.objects import ENFORCE, buffered, condition, container, message, node, reason, shape
 from tests.offline import only_status
@@ -150,5 +150,5 @@ def test_only_a_forced_unit_depends_on_vci():
 
 @given(st.integers(1, 32_000), st.integers(1, 256 * 1024))
 def test_the_chosen_type_holds_the_unit(cpu, mebibytes):
-    size = size_of(Catalogue(Config()).vci[outcome(f"{cpu}m", f"{mebibytes}Mi")])
+    size = size_of(Catalogue(VKEConfig()).vci[outcome(f"{cpu}m", f"{mebibytes}Mi")])
     assert size.cpu >= cpu and size.memory >= mebibytes * 2**20 * 1000

@@ -9,13 +9,13 @@ from typing import IO, Any
 
 from capacitybuffer.cli.fields import check_fields, line_of
 from capacitybuffer.engine.planner import Planner
+from capacitybuffer.engine.units import read_unit
 from capacitybuffer.model import kinds
 from capacitybuffer.model.documents import DocumentError, read_documents, without_nulls
 from capacitybuffer.model.kinds import BUFFER, POD, Kind
 from capacitybuffer.model.names import GROUP, VERSIONS, Key
 from capacitybuffer.model.placement import Peer
 from capacitybuffer.model.text import quoted, suggestion
-from capacitybuffer.model.unit import read_unit
 from capacitybuffer.model.wire import Json
 
 MAX_FILE_BYTES = 2 * 2**30

@@ -101,7 +101,8 @@ def run(
     from capacitybuffer.controller.logs import configure_logs
     from capacitybuffer.kube.credentials import Credentials, CredentialsError
     from capacitybuffer.kube.lease import LeaseLost
-    from capacitybuffer.model.config import ConfigError, load_config
+    from capacitybuffer.model.config import ConfigError
+    from capacitybuffer.providers.config_file import load_config
 
     configure_logs(log_format is LogFormat.JSON, log_level)
     with _one_line_for(ConfigError, CredentialsError, AddressError, LeaseLost):
@@ -147,13 +148,14 @@ def plan(
     namespace: Annotated[
         str, typer.Option("--namespace", "-n", callback=_valid_names, help="For objects that name none.")
     ] = "default",
-    node_type: Annotated[list[str] | None, typer.Option(help="An ECS type to compare. Repeatable.")] = None,
+    node_type: Annotated[list[str] | None, typer.Option(help="An instance type to compare. Repeatable.")] = None,
     max_pods: Annotated[int, typer.Option(min=1, help="The kubelet's max-pods, for --node-type.")] = 110,
 ) -> None:
     """Work out buffers from manifests, with no cluster. Exits 1 if one is not ready for provisioning."""
     from capacitybuffer.cli.inputs import InputError
     from capacitybuffer.cli.plan import run_plan
-    from capacitybuffer.model.config import ConfigError, load_config
+    from capacitybuffer.model.config import ConfigError
+    from capacitybuffer.providers.config_file import load_config
 
     with _one_line_for(ConfigError, InputError, exit_code=2):
         all_ready = run_plan(filename, load_config(config), output, namespace, node_type or [], max_pods)
@@ -176,7 +178,8 @@ def explain(
     from capacitybuffer.cli.explain import run_explain
     from capacitybuffer.kube.client import ApiError
     from capacitybuffer.kube.credentials import Credentials, CredentialsError
-    from capacitybuffer.model.config import ConfigError, load_config
+    from capacitybuffer.model.config import ConfigError
+    from capacitybuffer.providers.config_file import load_config
 
     with _one_line_for(ConfigError, CredentialsError, ApiError):
         given = load_config(config) if config else None

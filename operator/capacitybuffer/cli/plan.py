@@ -16,15 +16,14 @@ from capacitybuffer.engine.desired.status import status_of
 from capacitybuffer.engine.planner import Plan, Planner
 from capacitybuffer.engine.reasons import Type
 from capacitybuffer.engine.resolve.demand import owned_template, resolve_without_dry_run, template_is_current
+from capacitybuffer.engine.scheduling.node_types import TypeFit, fit_on_type
 from capacitybuffer.model.config import Config
 from capacitybuffer.model.kinds import BUFFER, NODE, POD
 from capacitybuffer.model.names import Key
 from capacitybuffer.model.node import Node
 from capacitybuffer.model.quantity import show
-from capacitybuffer.model.text import printable, quoted, suggestion
+from capacitybuffer.model.text import printable
 from capacitybuffer.model.wire import Json
-from capacitybuffer.providers.vke.node_types import TypeFit, fit_on_type, fresh_node
-from capacitybuffer.providers.vke.vci import billing
 
 NODE_TYPES_ANNOTATION = "capacitybuffer.operator/node-types"
 
@@ -48,15 +47,17 @@ def run_plan(
     statuses = {
         key: status_of(plan, plan.demand.buffer, _managed_generation(plan, planner), now) for key, plan in plans.items()
     }
-    model = "vpc-cni" if config.network.model == "auto" and planner.network_model == "other" else planner.network_model
+    network = planner.provider.network(snapshot, assume_usual=True)
     fits = {
-        key: [fit_on_type(claim.unit, claim.replicas, n, model, config.network, planner.catalogue) for n in candidates]
+        key: [fit_on_type(claim.unit, claim.replicas, n, network) for n in candidates]
         for key, plan in plans.items()
         if candidates and (claim := plan.decision.claim) and not claim.unit.forced_to_vci
     }
     notes = list(_notes(inputs, planner, plans))
     if fits:
-        notes.append(f"node types assume {model}, max-pods {max_pods}, nominal memory, and no DaemonSets' requests")
+        notes.append(
+            f"node types assume {network.name}, max-pods {max_pods}, nominal memory, and no DaemonSets' requests"
+        )
 
     if output == "table":
         out = console()
@@ -71,13 +72,10 @@ def run_plan(
 
 
 def _candidate(planner: Planner, name: str, max_pods: int) -> Node:
-    if name not in planner.catalogue.ecs:
-        hint = suggestion(name, planner.catalogue.ecs)
-        raise InputError(f"--node-type {quoted(name)} is not in the catalogue{hint}: add it to ecsInstanceTypes")
     try:
-        return fresh_node(planner.catalogue.ecs[name], max_pods)
+        return planner.provider.new_node(name, max_pods)
     except ValueError as error:
-        raise InputError(str(error)) from None
+        raise InputError(f"--node-type {error}") from None
 
 
 def _managed_generation(plan: Plan, planner: Planner) -> int:
@@ -126,10 +124,10 @@ def _print_tables(
             room = f"{plan.room.ready} of {units}" if plan.room else "unknown"
             total = resources(decision.claim.unit.requests, units)
             sizes.append((name, units, decision.size.set_by, total, room, reason_of(condition)))
-            if decision.vci and (bill := billing(decision.vci, units, planner.catalogue)):
-                adds = f"cpu {show('cpu', bill.added.cpu)}, memory {show('memory', bill.added.memory)}"
-                adds += f", GPUs {bill.added.gpus}" if bill.added.gpus else ""
-                price = "no rate: set vciPrices" if bill.hourly is None else f"{float(bill.hourly):.4f} {bill.currency}"
+            if bill := planner.provider.bill(decision.claim.unit, units):
+                adds = f"cpu {show('cpu', bill.added_cpu)}, memory {show('memory', bill.added_memory)}"
+                adds += f", GPUs {bill.added_gpus}" if bill.added_gpus else ""
+                price = planner.provider.no_rate if bill.hourly is None else f"{float(bill.hourly):.4f} {bill.currency}"
                 bills.append((name, bill.instance_type, adds, price, bill.as_of or None))
         else:
             sizes.append((name, None, None, None, None, reason_of(condition)))
@@ -148,7 +146,16 @@ def _print_tables(
     for headings, rows in (
         (("BUFFER", "UNITS", "SET BY", "TOTAL REQUESTS", "ROOM", "REASON"), sizes),
         (("BUFFER", "WHY"), details),
-        (("BUFFER", "VCI TYPE", "ROUNDING ADDS PER UNIT", "FILLED, PER HOUR", "RATES OF"), bills),
+        (
+            (
+                "BUFFER",
+                f"{planner.provider.serverless_name} TYPE",
+                "ROUNDING ADDS PER UNIT",
+                "FILLED, PER HOUR",
+                "RATES OF",
+            ),
+            bills,
+        ),
         (("BUFFER", "NODE TYPE", "UNITS PER NODE", "BOUND BY", "NODES NEEDED"), comparisons),
     ):
         if rows:

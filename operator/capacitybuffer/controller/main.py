@@ -21,7 +21,7 @@ from capacitybuffer.kube.informer import Scope, inform
 from capacitybuffer.kube.lease import Elector
 from capacitybuffer.model import kinds
 from capacitybuffer.model.config import Config
-from capacitybuffer.providers.vke.density import FLANNEL_AGENT, VPC_CNI_AGENT
+from capacitybuffer.providers.registry import provider_for
 
 log = logging.getLogger(__name__)
 
@@ -48,8 +48,7 @@ def _informed_scopes(options: Options) -> Iterator[tuple[Scope, Need]]:
         Scope(kinds.BUFFER_CRD, name=kinds.BUFFER.resource),
         Scope(kinds.HOLDER, options.config.placeholders.namespace),
     ]
-    if options.config.network.model == "auto":
-        optional += [Scope(kinds.DAEMON_SET, *agent) for agent in (VPC_CNI_AGENT, FLANNEL_AGENT)]
+    optional += [Scope(kinds.DAEMON_SET, *agent) for agent in provider_for(options.config).watched_daemon_sets()]
     optional += [Scope(kind, each) for kind in (kinds.QUOTA, kinds.LIMIT_RANGE) for each in options.namespaces or [""]]
     yield from ((scope, Need.OPTIONAL) for scope in optional)
 

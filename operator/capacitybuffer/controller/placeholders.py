@@ -3,6 +3,7 @@
 from capacitybuffer.controller.queue import NotYet
 from capacitybuffer.engine.scheduling.holding import Holding
 from capacitybuffer.engine.scheduling.ledger import Claim
+from capacitybuffer.engine.units import read_unit
 from capacitybuffer.kube.client import JSON_PATCH, ApiError, Client
 from capacitybuffer.model import names
 from capacitybuffer.model.config import Placeholders as Settings
@@ -11,7 +12,6 @@ from capacitybuffer.model.kinds import HOLDER, NAMESPACE
 from capacitybuffer.model.names import Key
 from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.template import freeze
-from capacitybuffer.model.unit import read_unit
 from capacitybuffer.model.wire import Json
 
 

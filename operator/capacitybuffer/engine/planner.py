@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from capacitybuffer.engine.desired.placeholder import PRIORITY, Placeholder, placeholder_for, preemption_warning
-from capacitybuffer.engine.reasons import Finding, Reason, Refusal
+from capacitybuffer.engine.reasons import Finding, Refusal
 from capacitybuffer.engine.resolve.demand import Demand
 from capacitybuffer.engine.scheduling.fit import Fit
 from capacitybuffer.engine.scheduling.ledger import Claim, Ledger, Room
@@ -23,9 +23,8 @@ from capacitybuffer.model.kinds import DAEMON_SET, NAMESPACE, NODE, POD, PRIORIT
 from capacitybuffer.model.names import PLACEHOLDER_PODS, Key
 from capacitybuffer.model.selectors import Labels
 from capacitybuffer.model.snapshot import Snapshot, Table
-from capacitybuffer.providers.vke.catalogue import Catalogue
-from capacitybuffer.providers.vke.density import density_of, network_model
-from capacitybuffer.providers.vke.vci import Verdict, match_vci
+from capacitybuffer.providers.interface import ServerlessMatch
+from capacitybuffer.providers.registry import provider_for
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +35,7 @@ class Decision(Struct, frozen=True):
     claim: Claim | None = None
     size: Size | None = None
     refusal: Finding | None = None
-    vci: Verdict | None = None
+    serverless: ServerlessMatch | None = None
     warning: str = ""
     quotas_unreadable: bool = False
 
@@ -51,7 +50,7 @@ class Plan(Struct, frozen=True):
 class Planner:
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.catalogue = Catalogue(config)
+        self.provider = provider_for(config)
         self.snapshot = Snapshot()
         self.demands: Table[Demand] = Table()
         self.room_is_stale = True
@@ -67,6 +66,10 @@ class Planner:
     def observe(self, kind: Kind[Any], key: Key, value: Any) -> None:
         """Take in an object's new value, or None for one that is gone."""
         old = self.snapshot[kind].get(key)
+        if kind is NODE and value:
+            value = value.keeping_annotations(self.provider.node_annotations)
+            if value == old:
+                return
         self.snapshot[kind].put(key, value)
         if kind is POD:
             self.room_is_stale |= self._occupancy.replace(old, value)
@@ -155,10 +158,6 @@ class Planner:
     def holds_room(self, buffer: Buffer) -> bool:
         return buffer.strategy == PLACEHOLDER_PODS or self.config.active_capacity == "placeholder-pods"
 
-    @property
-    def network_model(self) -> str:
-        return network_model(self.config.network, self.snapshot)
-
     def _mark_undecided(self, key: Key) -> None:
         self._undecided.setdefault(key[0], set()).add(key[1])
 
@@ -171,9 +170,7 @@ class Planner:
 
     def _new_ledger(self) -> Ledger:
         if self._table is None:
-            model, network = self.network_model, self.config.network
-            nodes = self.snapshot[NODE].values()
-            self._table = NodeTable(nodes, lambda node: density_of(node, model, network, self.catalogue))
+            self._table = NodeTable(self.snapshot[NODE].values(), self.provider.network(self.snapshot).density_of)
         return Ledger(self._table, self._occupancy, self._namespace_labels)
 
     def _count(self, key: Key, claim: Claim, ledger: Ledger) -> bool:
@@ -199,9 +196,9 @@ class Planner:
         if shape is None:
             return Decision(refusal=demand.refusal)
         unit = shape.unit
-        vci = match_vci(unit, self.catalogue)
-        if vci and unit.forced_to_vci and vci.reason.status == "False":
-            return Decision(refusal=(Reason.NO_VCI_INSTANCE_TYPE, vci.message), vci=vci)
+        serverless = self.provider.match_serverless(unit)
+        if serverless and serverless.refusal:
+            return Decision(refusal=serverless.refusal, serverless=serverless)
         unreadable = self.snapshot.is_unreadable(QUOTA, buffer.namespace)
         if unreadable and not self.snapshot[QUOTA].within(buffer.namespace):
             allowance = last_known_allowance(buffer)
@@ -209,13 +206,13 @@ class Planner:
         try:
             size = size_buffer(context)
         except Refusal as refusal:
-            return Decision(refusal=refusal.finding, vci=vci)
+            return Decision(refusal=refusal.finding, serverless=serverless)
         placeholder = self._placeholder(demand)
         priority_class = self.snapshot[PRIORITY_CLASS].get(("", self.config.placeholders.priority_class))
         return Decision(
             Claim(buffer.order, unit, size.replicas, placeholder),
             size,
-            vci=vci,
+            serverless=serverless,
             warning=preemption_warning(unit, priority_class.value if priority_class else PRIORITY)
             if placeholder
             else "",
@@ -224,7 +221,7 @@ class Planner:
 
     def _placeholder(self, demand: Demand) -> Placeholder | None:
         buffer, shape = demand.buffer, demand.shape
-        # On VCI a placeholder would be billed and would warm nothing.
+        # On a serverless instance a placeholder would be billed and would warm nothing.
         if not self.holds_room(buffer) or shape is None or shape.unit.forced_to_vci:
             return None
         labels = tuple(sorted(self._namespace_labels.get(buffer.namespace, {}).items()))

@@ -14,12 +14,12 @@ from capacitybuffer.kube.discovery import CRD_MISSING, find_scalable_kind, read_
 from capacitybuffer.kube.informer import Scope, list_objects
 from capacitybuffer.model import kinds
 from capacitybuffer.model.buffer import Buffer
-from capacitybuffer.model.config import Config, parse_config
+from capacitybuffer.model.config import Config
 from capacitybuffer.model.kinds import BUFFER, BUILT_IN_WORKLOADS, NODE, POD, Kind, kind_of
 from capacitybuffer.model.names import CONFIG_MAP, OPERATOR, is_object_name
 from capacitybuffer.model.wire import Json
 from capacitybuffer.model.workload import Workload
-from capacitybuffer.providers.vke.density import FLANNEL_AGENT, VPC_CNI_AGENT
+from capacitybuffer.providers.config_file import parse_config
 
 _AT_ONCE = 16
 
@@ -72,7 +72,7 @@ class Survey:
             if not await self._list(Scope(kind)) and kind.namespaced and namespace:
                 await self._list(Scope(kind, namespace))
 
-        agents = [self._list(Scope(kinds.DAEMON_SET, *agent)) for agent in (VPC_CNI_AGENT, FLANNEL_AGENT)]
+        agents = [self._list(Scope(kinds.DAEMON_SET, *agent)) for agent in self.planner.provider.watched_daemon_sets()]
         await asyncio.gather(*map(list_widest, wanted), *agents)
         for demand in await asyncio.gather(*map(self._demand, buffers)):
             self.planner.set_demand(demand.buffer.key, demand)

@@ -27,6 +27,7 @@ MANAGED_BY = {"app.kubernetes.io/managed-by": "capacity-buffer-operator"}
 
 HOSTNAME = "kubernetes.io/hostname"
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+ZONE = "topology.kubernetes.io/zone"
 VIRTUAL_NODE = ("type", "virtual-kubelet")
 
 _LONGEST_NAME = 253

@@ -2,6 +2,7 @@
 
 import ipaddress
 import sys
+from collections.abc import Collection
 
 import msgspec
 from msgspec import Struct
@@ -11,7 +12,7 @@ from capacitybuffer.model.names import INSTANCE_TYPE, VIRTUAL_NODE
 from capacitybuffer.model.quantity import resource_list
 
 CORDON = wire.Taint("node.kubernetes.io/unschedulable", "NoSchedule")
-_TRUNK_ANNOTATION = "k8s.volcengine.com/trunk-eni"
+DEFAULT_MAX_PODS = 110
 
 
 class Node(Struct, frozen=True):
@@ -23,8 +24,7 @@ class Node(Struct, frozen=True):
     ready: bool = True
     cordoned: bool = False
     cidr_addresses: int | None = None
-    has_trunk: bool = False
-    branch_limit: int | None = None
+    annotations: dict[str, str] = {}
 
     @property
     def instance_type(self) -> str:
@@ -34,20 +34,13 @@ class Node(Struct, frozen=True):
     def virtual(self) -> bool:
         return self.labels.get(VIRTUAL_NODE[0]) == VIRTUAL_NODE[1]
 
-
-class _Trunk(Struct, rename="camel"):
-    branch_limit: int
-
-
-def _branch_limit(annotation: str) -> int | None:
-    try:
-        return max(0, msgspec.json.decode(annotation, type=_Trunk, strict=False).branch_limit)
-    except msgspec.MsgspecError:
-        return None
+    def keeping_annotations(self, names: Collection[str]) -> "Node":
+        """Agents write their reports into annotations, and those must not make the node look changed."""
+        kept = {name: value for name, value in self.annotations.items() if name in names}
+        return msgspec.structs.replace(self, annotations=kept)
 
 
 def read_node(node: wire.Node) -> Node:
-    trunk = node.metadata.annotations.get(_TRUNK_ANNOTATION)
     cidr = node.spec.pod_cidr
     return Node(
         name=node.metadata.name,
@@ -57,6 +50,5 @@ def read_node(node: wire.Node) -> Node:
         ready=all(c.status == "True" for c in node.status.conditions if c.type == "Ready"),
         cordoned=node.spec.unschedulable,
         cidr_addresses=ipaddress.ip_network(cidr, strict=False).num_addresses if cidr else None,
-        has_trunk=trunk is not None,
-        branch_limit=_branch_limit(trunk) if trunk else None,
+        annotations=node.metadata.annotations,
     )

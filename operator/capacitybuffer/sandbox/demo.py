@@ -1,4 +1,4 @@
-"""A simulated VKE cluster with the operator and some manifests in it."""
+"""A simulated cluster with the operator and some manifests in it."""
 
 import json
 import time
@@ -8,11 +8,12 @@ from pathlib import Path
 import msgspec
 
 from capacitybuffer.model.buffer import Buffer
-from capacitybuffer.model.config import load_config
 from capacitybuffer.model.kinds import BUFFER
 from capacitybuffer.model.names import CONFIG_MAP, OPERATOR_NAMESPACE
+from capacitybuffer.providers.config_file import load_config
+from capacitybuffer.providers.registry import provider_for
 from capacitybuffer.sandbox.control_plane import ControlPlane
-from capacitybuffer.sandbox.nodes import vke_cluster
+from capacitybuffer.sandbox.nodes import demo_cluster, demo_pools
 from capacitybuffer.sandbox.processes import wait_until
 from capacitybuffer.sandbox.simulation import Autoscaler, play_kubelet
 
@@ -24,19 +25,24 @@ class Demo:
     def __init__(self, plane: ControlPlane, autoscale: bool, say: Callable[[str], None]) -> None:
         self._plane = plane
         self._say = say
-        self._autoscaler = Autoscaler(plane.api) if autoscale else None
+        self._autoscale = autoscale
+        self._autoscaler: Autoscaler | None = None
 
     def start(self, files: Sequence[Path], config: Path | None) -> None:
         plane = self._plane
+        loaded = load_config(config)
+        provider = provider_for(loaded)
+        if self._autoscale:
+            self._autoscaler = Autoscaler(plane.api, demo_pools(provider))
         plane.install()
         plane.start_controllers()
         plane.kubectl(
-            "create", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": vke_cluster()})
+            "create", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": demo_cluster(provider)})
         )
         wait_until("the controller manager", self._has_service_account)
         plane.kubectl("apply", *(f"--filename={file}" for file in files))
         # Where `explain` looks for the installed configuration.
-        settings = {"config.yaml": msgspec.json.encode(load_config(config)).decode()}
+        settings = {"config.yaml": msgspec.json.encode(loaded).decode()}
         config_map = {"metadata": {"name": CONFIG_MAP}, "data": settings}
         plane.api.call("POST", f"/api/v1/namespaces/{OPERATOR_NAMESPACE}/configmaps", config_map)
         self._say("Starting the operator")

@@ -1,34 +1,33 @@
-"""Node objects that look like VKE's. No machine stands behind them."""
+"""Node objects that look like a cloud's, so that the sandbox needs no machine behind them."""
 
 from dataclasses import dataclass
 
+import msgspec
+
 from capacitybuffer.model.config import Config
-from capacitybuffer.model.names import HOSTNAME, VIRTUAL_NODE
+from capacitybuffer.model.names import HOSTNAME, ZONE
+from capacitybuffer.model.node import DEFAULT_MAX_PODS, Node
 from capacitybuffer.model.quantity import show
 from capacitybuffer.model.wire import Json
-from capacitybuffer.providers.vke.catalogue import Catalogue
-from capacitybuffer.providers.vke.density import VPC_CNI_AGENT
-from capacitybuffer.providers.vke.node_types import fresh_node
-
-ZONE = "topology.kubernetes.io/zone"
-_ZONES = ("cn-beijing-a", "cn-beijing-b")
-_VCI_SLOTS = "6000"
+from capacitybuffer.providers.interface import DemoCluster, Provider
+from capacitybuffer.providers.registry import PROVIDERS
 
 
 @dataclass(frozen=True)
 class Pool:
     name: str
-    instance_type: str
     size: int
+    new_node: Node
+    zones: tuple[str, ...]
 
     def node(self, number: int) -> Json:
-        fresh = fresh_node(Catalogue(Config()).ecs[self.instance_type])
-        allocatable = {name: show(name, amount) for name, amount in fresh.allocatable.items() if amount}
-        labels = fresh.labels | {"pool": self.name, ZONE: _ZONES[number % len(_ZONES)]}
-        return node_object(f"{self.name}-{number}", allocatable, labels)
+        labels = self.new_node.labels | {"pool": self.name, ZONE: self.zones[number % len(self.zones)]}
+        return node_object(f"{self.name}-{number}", _quantities(self.new_node), labels)
 
 
-POOLS = (Pool("general", "ecs.g3i.xlarge", 2), Pool("batch", "ecs.g3i.xlarge", 1), Pool("small", "ecs.g3i.large", 1))
+def demo_pools(provider: Provider) -> list[Pool]:
+    demo = provider.demo
+    return [Pool(name, size, provider.new_node(kind, DEFAULT_MAX_PODS), demo.zones) for name, kind, size in demo.pools]
 
 
 def node_object(name: str, allocatable: dict[str, str], labels: dict[str, str], spec: Json | None = None) -> Json:
@@ -45,16 +44,19 @@ def node_object(name: str, allocatable: dict[str, str], labels: dict[str, str], 
     }
 
 
-def virtual_node() -> Json:
-    taint = {"key": "vci.vke.volcengine.com/node-type", "value": "vci", "effect": "NoSchedule"}
-    labels = {VIRTUAL_NODE[0]: VIRTUAL_NODE[1], ZONE: _ZONES[0]}
-    allocatable = {"cpu": "100000", "memory": "400000Gi", "pods": _VCI_SLOTS}
-    return node_object(f"vci-node1-{_ZONES[0]}", allocatable, labels, {"taints": [taint]})
+def _quantities(node: Node) -> dict[str, str]:
+    return {name: show(name, amount) for name, amount in node.allocatable.items() if amount}
 
 
-def vke_cluster() -> list[Json]:
-    """The nodes, and a stand-in for the VPC-CNI add-on, by which the operator tells the network model."""
-    namespace, name = VPC_CNI_AGENT
+def virtual_node(demo: DemoCluster = PROVIDERS[0].demo) -> Json:
+    node = demo.virtual_node
+    taints = [msgspec.structs.asdict(taint) for taint in node.taints]
+    return node_object(node.name, _quantities(node), node.labels, {"taints": taints})
+
+
+def demo_cluster(provider: Provider) -> list[Json]:
+    """The nodes, and a stand-in for the network's agent, by which the operator tells the network model."""
+    namespace, name = provider.demo.network_agent
     pod = {"hostNetwork": True, "containers": [{"name": name, "image": Config().placeholders.image}]}
     add_on = {
         "apiVersion": "apps/v1",
@@ -65,4 +67,5 @@ def vke_cluster() -> list[Json]:
             "template": {"metadata": {"labels": {"app": name}}, "spec": pod},
         },
     }
-    return [*(pool.node(number) for pool in POOLS for number in range(pool.size)), virtual_node(), add_on]
+    nodes = [pool.node(number) for pool in demo_pools(provider) for number in range(pool.size)]
+    return [*nodes, virtual_node(provider.demo), add_on]

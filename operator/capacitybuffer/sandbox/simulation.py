@@ -4,13 +4,13 @@ import contextlib
 import time
 
 from capacitybuffer.engine.scheduling.nodes import NodeTable
+from capacitybuffer.engine.units import read_unit
 from capacitybuffer.model.kinds import NODE, POD
 from capacitybuffer.model.template import freeze
-from capacitybuffer.model.unit import read_unit
 from capacitybuffer.model.wire import Json
 from capacitybuffer.providers.vke.density import Density
 from capacitybuffer.sandbox.api import Api, Refused
-from capacitybuffer.sandbox.nodes import POOLS, Pool
+from capacitybuffer.sandbox.nodes import Pool
 
 MOST_ADDED_NODES = 20
 _BOOT_SECONDS = 3.0
@@ -39,16 +39,16 @@ def play_kubelet(api: Api) -> bool:
 class Autoscaler:
     """Adds one node at a time to the first pool whose nodes would take an unschedulable Pod. It removes none."""
 
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, pools: list[Pool]) -> None:
         self._api = api
-        self._sizes = {pool: pool.size for pool in POOLS}
+        self._sizes = {pool: pool.size for pool in pools}
         self._needed_since: float | None = None
         self.added: list[str] = []
 
     def step(self) -> bool:
         """Returns whether a node is on its way or has just been added."""
         waiting = [pod for pod in self._api.items(POD, query="fieldSelector=spec.nodeName=") if _unschedulable(pod)]
-        pool = next((pool for pod in waiting for pool in POOLS if self._would_take(pool, pod)), None)
+        pool = next((pool for pod in waiting for pool in self._sizes if self._would_take(pool, pod)), None)
         if pool is None or len(self.added) >= MOST_ADDED_NODES:
             self._needed_since = None
             return False

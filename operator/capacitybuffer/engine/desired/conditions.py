@@ -25,8 +25,8 @@ def conditions_of(plan: Plan, autoscaler_seen: bool = False, placeholder_failure
         if plan.room and not decision.claim.unit.forced_to_vci:
             found[Type.FITS_POD_DENSITY] = plan.room.density
         found[Type.LIMITED_BY_QUOTAS] = _quotas(size, decision.quotas_unreadable)
-    if decision.vci:
-        found[Type.FITS_VCI] = decision.vci.reason, decision.vci.message
+    if decision.serverless:
+        found[decision.serverless.condition] = decision.serverless.reason, decision.serverless.message
     return {kind: (finding[0], printable(finding[1])) for kind in Type if (finding := found.get(kind))}
 
 
@@ -43,9 +43,9 @@ def _ready(plan: Plan, size: Size, autoscaler_seen: bool, placeholder_failure: s
     tally = f"{room.ready} of {counted(size.replicas, 'unit')} {'held by placeholders' if claim.placeholder else 'fit'}"
     caveats = [plan.decision.warning, f"not checked: {', '.join(unit.unmodelled)}" if unit.unmodelled else ""]
     if room.shortage is None:
-        if unit.forced_to_vci:
-            on_demand = f"{counted(size.replicas, 'unit')} can start on VCI on demand; stock is not reserved"
-            return Reason.ON_DEMAND_VCI, _joined(on_demand, *caveats)
+        if unit.forced_to_vci and plan.decision.serverless:
+            reason, on_demand = plan.decision.serverless.on_demand
+            return reason, _joined(f"{counted(size.replicas, 'unit')} {on_demand}", *caveats)
         return Reason.CAPACITY_AVAILABLE, _joined(tally, *caveats)
     reason, cause = room.shortage
     if claim.placeholder and placeholder_failure:

@@ -6,6 +6,7 @@ from itertools import groupby
 import msgspec
 from msgspec import Struct
 
+from capacitybuffer.engine.units import read_unit
 from capacitybuffer.model import names
 from capacitybuffer.model.config import Placeholders
 from capacitybuffer.model.holder import Steering
@@ -15,7 +16,7 @@ from capacitybuffer.model.quantity import show
 from capacitybuffer.model.resources import needs_equal_limit
 from capacitybuffer.model.selectors import selector_of
 from capacitybuffer.model.template import PREFERRED, REQUIRED, freeze, thaw
-from capacitybuffer.model.unit import Unit, read_unit
+from capacitybuffer.model.unit import Unit
 from capacitybuffer.model.wire import Json, SpreadConstraint
 
 PRIORITY = -10

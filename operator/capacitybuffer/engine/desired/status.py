@@ -34,8 +34,8 @@ def status_of(
         status["podTemplateGeneration"] = shape.source.generation if own else managed_generation
         if plan.room:
             status["readyReplicas"] = plan.room.ready
-        if decision.vci and decision.vci.instance_type:
-            status["vciInstanceType"] = decision.vci.instance_type.name
+        if decision.serverless and decision.serverless.instance_type:
+            status["vciInstanceType"] = decision.serverless.instance_type
 
     before = {condition["type"]: condition for condition in old.get("conditions", ())}
     ours = {}

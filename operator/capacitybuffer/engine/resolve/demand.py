@@ -8,6 +8,7 @@ from msgspec import Struct
 from capacitybuffer.engine.reasons import Finding, Reason, Refusal
 from capacitybuffer.engine.resolve.local_admission import DEFAULT_TOLERATIONS, admit_locally
 from capacitybuffer.engine.resolve.validation import validate
+from capacitybuffer.engine.units import read_unit
 from capacitybuffer.model import wire
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.kinds import POD, POD_TEMPLATE, kind_of
@@ -16,7 +17,7 @@ from capacitybuffer.model.selectors import matches
 from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.template import template_of_running
 from capacitybuffer.model.text import quoted
-from capacitybuffer.model.unit import Unit, read_unit
+from capacitybuffer.model.unit import Unit
 from capacitybuffer.model.workload import PodTemplate, Workload
 
 
@@ -114,8 +115,8 @@ def shape_of(buffer: Buffer, source: Source, admitted: bytes, snapshot: Snapshot
 def _footprint(unit: Unit) -> tuple[object, ...]:
     """All that an autoscaler would get wrong by reading a template that admission changes."""
     rules = msgspec.structs.replace(unit.node_rules, tolerations=unit.node_rules.tolerations - {*DEFAULT_TOLERATIONS})
-    vci = unit.vci.enforced, unit.vci.types, unit.vci.families
-    return unit.requests, rules, unit.peer, unit.affinity, unit.spread, unit.host_network, vci
+    serverless = [(request.enforced, request.types, request.families) for request in unit.serverless]
+    return unit.requests, rules, unit.peer, unit.affinity, unit.spread, unit.host_network, serverless
 
 
 def resolve_without_dry_run(

@@ -6,6 +6,7 @@ import msgspec
 
 from capacitybuffer.engine.reasons import Reason, Refusal
 from capacitybuffer.engine.sizing.quota import applies
+from capacitybuffer.engine.units import read_unit
 from capacitybuffer.model import wire
 from capacitybuffer.model.kinds import LIMIT_RANGE, PRIORITY_CLASS, QUOTA, RUNTIME_CLASS
 from capacitybuffer.model.policy import LimitRangeItem
@@ -20,7 +21,6 @@ from capacitybuffer.model.resources import (
 from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.template import all_containers, freeze, template_of_admitted, thaw
 from capacitybuffer.model.text import quoted
-from capacitybuffer.model.unit import read_unit
 
 DEFAULT_TOLERATIONS = tuple(
     wire.Toleration(f"node.kubernetes.io/{key}", "Exists", effect="NoExecute") for key in ("not-ready", "unreachable")

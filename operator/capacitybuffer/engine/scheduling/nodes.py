@@ -82,7 +82,7 @@ class NodeTable:
         self._taint_ids, self._taint_sets = _numbered(node.taints for node in self.nodes)
         self._kinds = _numbered((n.instance_type, d) for n, d in zip(self.nodes, self.densities, strict=True))[0]
         self._domains: dict[str, tuple[Ints, list[str]]] = {}
-        self._matches: dict[tuple[NodeRules, bool], Match] = {}
+        self._matches: dict[tuple[NodeRules, bool, tuple[str, ...]], Match] = {}
         self._needs: dict[tuple[Amounts, bool], Needs] = {}
 
     def __len__(self) -> int:
@@ -121,7 +121,7 @@ class NodeTable:
         return self._needs[key]
 
     def match(self, unit: Unit) -> Match:
-        key = unit.node_rules, unit.vci.enforced
+        key = unit.node_rules, unit.forced_to_vci, unit.waived_taints
         if key not in self._matches:
             self._matches[key] = self._match(unit)
         return self._matches[key]
@@ -131,8 +131,7 @@ class NodeTable:
         selected = self._selected(rules)
 
         def blocking(taints: tuple[wire.Taint, ...]) -> list[wire.Taint]:
-            # VKE itself adds the virtual node's toleration to a Pod that is annotated for VCI.
-            waived = ("vci.vke.volcengine.com/",) if unit.vci.enforced else ()
+            waived = unit.waived_taints
             return [taint for taint in taints if not rules.tolerates(taint) and not taint.key.startswith(waived)]
 
         blocked_by = [blocking(taints) for taints in self._taint_sets]

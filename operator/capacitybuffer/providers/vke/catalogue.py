@@ -1,4 +1,4 @@
-"""Volcengine's published instance types and prices, extended by the configuration."""
+"""Volcengine's published instance types and prices, which no cluster reveals. The configuration extends them."""
 
 import csv
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from importlib.resources import files
 
 import msgspec
 
-from capacitybuffer.model.config import Config, ECSType, VCIPrice, VCIType
+from capacitybuffer.providers.vke.config import ECSType, VCIPrice, VCIType, VKEConfig
 
 
 def _rows(name: str) -> Iterator[dict[str, str]]:
@@ -19,7 +19,7 @@ def family_name(text: str) -> str:
 
 
 class Catalogue:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: VKEConfig) -> None:
         ecs = [
             ECSType(
                 row["type"],

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable
 
+import msgspec
 from msgspec import Struct
 
-from capacitybuffer.model.config import Network
 from capacitybuffer.model.kinds import DAEMON_SET, NODE
 from capacitybuffer.model.node import Node
 from capacitybuffer.model.quantity import ONE
 from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.providers.vke.catalogue import Catalogue
+from capacitybuffer.providers.vke.config import Network
 
 ENI_IP = "vke.volcengine.com/eni-ip"
 BRANCH_ENI = "vke.volcengine.com/branch-eni"
+TRUNK_ANNOTATION = "k8s.volcengine.com/trunk-eni"
 VPC_CNI_AGENT = ("kube-system", "cello")
 FLANNEL_AGENT = ("kube-flannel", "kube-flannel-ds")
 
@@ -58,8 +60,9 @@ def _vpc_cni(node: Node, max_pods: int, network: Network, catalogue: Catalogue) 
     budgets, steps = [], []
     advertised_branches = node.allocatable.get(BRANCH_ENI, 0) // ONE
     if ecs := catalogue.ecs.get(node.instance_type):
-        trunk = node.has_trunk or (network.trunk_eni and ecs.branch_enis > 0)
-        reserved, branches = (2, node.branch_limit) if trunk else (1, 0)
+        annotation = node.annotations.get(TRUNK_ANNOTATION)
+        trunk = annotation is not None or (network.trunk_eni and ecs.branch_enis > 0)
+        reserved, branches = (2, _branch_limit(annotation or "")) if trunk else (1, 0)
         if branches is None:
             branches = advertised_branches or ecs.branch_enis
         addresses = max(0, ecs.enis - reserved) * ecs.ips_per_eni + branches
@@ -74,3 +77,14 @@ def _vpc_cni(node: Node, max_pods: int, network: Network, catalogue: Catalogue) 
         steps.append(f"{budgets[-1]} addresses advertised")
     formula = "; ".join([*(steps or ["ENIs unknown"]), f"max-pods {max_pods}"])
     return Density(max_pods, min(budgets, default=None), formula, known=bool(budgets))
+
+
+class _Trunk(Struct, rename="camel"):
+    branch_limit: int
+
+
+def _branch_limit(annotation: str) -> int | None:
+    try:
+        return max(0, msgspec.json.decode(annotation, type=_Trunk, strict=False).branch_limit)
+    except msgspec.MsgspecError:
+        return None

@@ -1,15 +1,17 @@
-"""Which VCI instance type a unit gets, and what that costs."""
+"""Which VCI instance type a unit gets, and what that costs. VCI bills the type, and not what the Pod requests."""
 
 from fractions import Fraction
 
 from msgspec import Struct
 
 from capacitybuffer.engine.reasons import Reason
-from capacitybuffer.model.config import VCIType
 from capacitybuffer.model.quantity import ONE, show, thousandths
 from capacitybuffer.model.text import counted, quoted
-from capacitybuffer.model.unit import Unit, VCIRequest
+from capacitybuffer.model.unit import Unit
+from capacitybuffer.providers.interface import Bill
 from capacitybuffer.providers.vke.catalogue import Catalogue, family_name
+from capacitybuffer.providers.vke.config import VCIType
+from capacitybuffer.providers.vke.vci_request import VCIRequest
 
 DEFAULT_FAMILY = "vci.u1"
 GPU = "nvidia.com/gpu"
@@ -45,8 +47,8 @@ def size_of(instance_type: VCIType) -> Size:
 
 def match_vci(unit: Unit, catalogue: Catalogue) -> Verdict | None:
     """None when the unit has nothing to do with VCI."""
-    request = unit.vci
-    if not (unit.forced_to_vci or request.types or request.families):
+    request = next((each for each in unit.serverless if isinstance(each, VCIRequest)), None)
+    if request is None:
         return None
     if request.types:
         verdicts = [_by_type(request, name, catalogue) for name in request.types]
@@ -145,27 +147,18 @@ def _not_in_catalogue(what: str, name: str) -> Verdict:
     return Verdict(Reason.NOT_IN_CATALOG, message)
 
 
-class Billing(Struct, frozen=True):
-    instance_type: str
-    added: Size
-    """What rounding up to the type adds to one unit."""
-    hourly: Fraction | None = None
-    """For all units. None when a rate is missing."""
-    currency: str = ""
-    as_of: str = ""
-
-
-def billing(verdict: Verdict, units: int, catalogue: Catalogue) -> Billing | None:
-    if (instance_type := verdict.instance_type) is None:
+def billing(verdict: Verdict, units: int, catalogue: Catalogue) -> Bill | None:
+    instance_type = verdict.instance_type
+    if instance_type is None:
         return None
     size, totals = size_of(instance_type), verdict.totals
-    added = Size(size.cpu - totals.cpu, size.memory - totals.memory, size.gpus - totals.gpus)
+    added = size.cpu - totals.cpu, size.memory - totals.memory, size.gpus - totals.gpus
     rates = catalogue.prices.get(family_name(instance_type.family))
     if rates is None or (size.gpus and rates.gpu_hour is None):
-        return Billing(instance_type.name, added)
+        return Bill(instance_type.name, *added)
     each = (
         Fraction(str(rates.cpu_hour)) * Fraction(size.cpu, ONE)
         + Fraction(str(rates.gib_hour)) * Fraction(size.memory, GIB)
         + Fraction(str(rates.gpu_hour or 0)) * size.gpus
     )
-    return Billing(instance_type.name, added, each * units, rates.currency, rates.as_of)
+    return Bill(instance_type.name, *added, each * units, rates.currency, rates.as_of)

@@ -1,0 +1,112 @@
+"""All that the rest of the operator may ask of a cloud, so that one vendor's rules stay in one folder.
+
+"Serverless" is a cloud's way to run a Pod on an instance made for it, behind a virtual node.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import ClassVar
+
+from msgspec import Struct
+
+from capacitybuffer.engine.reasons import Finding, Reason, Type
+from capacitybuffer.model import wire
+from capacitybuffer.model.config import Config
+from capacitybuffer.model.names import Key
+from capacitybuffer.model.node import Node
+from capacitybuffer.model.snapshot import Snapshot
+from capacitybuffer.model.unit import ServerlessRequest, Unit
+from capacitybuffer.providers.vke.density import Density
+
+
+@dataclass(frozen=True)
+class PodNetwork:
+    """A cluster's network model, which decides how many Pods a node really holds."""
+
+    name: str
+    density_of: Callable[[Node], Density]
+    agent_pods: int = 0
+    """The Pods that the network's own agent runs on each node, on the host network."""
+
+
+class ServerlessMatch(Struct, frozen=True):
+    """Whether a unit can run as a serverless instance."""
+
+    condition: Type
+    reason: Reason
+    message: str
+    on_demand: Finding
+    """What Ready says once such units can start. Their number goes before the message."""
+    instance_type: str = ""
+    """Empty if none matched."""
+    refusal: Finding | None = None
+    """Set if the unit can run nowhere else, and no instance type takes it."""
+
+
+class Bill(Struct, frozen=True):
+    instance_type: str
+    added_cpu: int
+    """What rounding up to the type adds to one unit, as are the next two."""
+    added_memory: int
+    added_gpus: int
+    hourly: Fraction | None = None
+    """For all units. None when a rate is missing."""
+    currency: str = ""
+    as_of: str = ""
+
+
+class DemoCluster(Struct, frozen=True):
+    """What the sandbox makes up to look like this cloud."""
+
+    pools: tuple[tuple[str, str, int], ...]
+    """Each pool's name, instance type and size."""
+    zones: tuple[str, ...]
+    virtual_node: Node
+    network_agent: Key
+    """The DaemonSet by which the operator tells the network model."""
+
+
+class Provider(ABC):
+    config_type: ClassVar[type[Config]]
+    """`Config` with this provider's sections."""
+    node_annotations: ClassVar[frozenset[str]] = frozenset()
+    """Those that the provider reads. A change to any other is no change to the node."""
+    passing_taints: ClassVar[tuple[str, ...]] = ()
+    """Prefixes of the taints that the cloud puts on a node only while it starts or goes."""
+    serverless_name: ClassVar[str]
+    unknown_density: ClassVar[str]
+    """The message for instance types whose density is not known, with `{types}` in it."""
+    no_rate: ClassVar[str]
+    """What stands in for a price that is not known."""
+    demo: ClassVar[DemoCluster]
+
+    @abstractmethod
+    def __init__(self, config: Config) -> None:
+        """`config` is a plain `Config` if the file has none of this provider's sections."""
+
+    @abstractmethod
+    def watched_daemon_sets(self) -> tuple[Key, ...]:
+        """Those that `network` looks for."""
+
+    @abstractmethod
+    def network(self, cluster: Snapshot, assume_usual: bool = False) -> PodNetwork:
+        """With `assume_usual`, a cluster that shows no sign of its model has the one that new clusters get."""
+
+    @abstractmethod
+    def new_node(self, instance_type: str, max_pods: int) -> Node:
+        """A node of that type, less what the cloud reserves. Raises ValueError if the catalogue cannot tell."""
+
+    @staticmethod
+    @abstractmethod
+    def read_serverless(pod: wire.UnitTemplate, template: bytes, only_virtual_nodes: bool) -> ServerlessRequest | None:
+        """What a Pod asks of this cloud's serverless instances. `template` is the same Pod with all of its fields."""
+
+    @abstractmethod
+    def match_serverless(self, unit: Unit) -> ServerlessMatch | None:
+        """None if the unit has nothing to do with serverless instances."""
+
+    @abstractmethod
+    def bill(self, unit: Unit, units: int) -> Bill | None:
+        """None unless a serverless instance type matches."""

@@ -1,0 +1,71 @@
+"""VKE behind the provider interface. The rules themselves are in the modules beside this one."""
+
+from capacitybuffer.engine.reasons import Reason, Type
+from capacitybuffer.model.config import Config
+from capacitybuffer.model.names import Key
+from capacitybuffer.model.node import Node
+from capacitybuffer.model.snapshot import Snapshot
+from capacitybuffer.model.text import quoted, suggestion
+from capacitybuffer.model.unit import Unit
+from capacitybuffer.providers.interface import Bill, PodNetwork, Provider, ServerlessMatch
+from capacitybuffer.providers.vke import density, vci
+from capacitybuffer.providers.vke.catalogue import Catalogue
+from capacitybuffer.providers.vke.config import VKEConfig
+from capacitybuffer.providers.vke.demo import DEMO
+from capacitybuffer.providers.vke.reservations import fresh_node
+from capacitybuffer.providers.vke.vci_request import read_vci_request
+
+_ON_DEMAND = Reason.ON_DEMAND_VCI, "can start on VCI on demand; stock is not reserved"
+
+
+class VKE(Provider):
+    config_type = VKEConfig
+    node_annotations = frozenset({density.TRUNK_ANNOTATION})
+    passing_taints = ("vke.volcengine.com/node-initializing", "node.willDelete")
+    serverless_name = "VCI"
+    unknown_density = (
+        "the ENI figures of {types} are unknown, so only max-pods was applied: add them to ecsInstanceTypes"
+    )
+    no_rate = "no rate: set vciPrices"
+    demo = DEMO
+
+    def __init__(self, config: Config) -> None:
+        own = config if isinstance(config, VKEConfig) else VKEConfig()
+        self._network = own.network
+        self._catalogue = Catalogue(own)
+
+    def watched_daemon_sets(self) -> tuple[Key, ...]:
+        return (density.VPC_CNI_AGENT, density.FLANNEL_AGENT) if self._network.model == "auto" else ()
+
+    def network(self, cluster: Snapshot, assume_usual: bool = False) -> PodNetwork:
+        model = density.network_model(self._network, cluster)
+        if assume_usual and self._network.model == "auto" and model == "other":
+            model = "vpc-cni"
+        return PodNetwork(
+            model,
+            lambda node: density.density_of(node, model, self._network, self._catalogue),
+            agent_pods=1 if model == "vpc-cni" else 0,
+        )
+
+    def new_node(self, instance_type: str, max_pods: int) -> Node:
+        known = self._catalogue.ecs
+        if instance_type not in known:
+            hint = suggestion(instance_type, known)
+            raise ValueError(f"{quoted(instance_type)} is not in the catalogue{hint}: add it to ecsInstanceTypes")
+        return fresh_node(known[instance_type], max_pods)
+
+    read_serverless = staticmethod(read_vci_request)
+
+    def match_serverless(self, unit: Unit) -> ServerlessMatch | None:
+        verdict = vci.match_vci(unit, self._catalogue)
+        if verdict is None:
+            return None
+        refusal = None
+        if unit.forced_to_vci and verdict.reason.status == "False":
+            refusal = Reason.NO_VCI_INSTANCE_TYPE, verdict.message
+        instance_type = verdict.instance_type.name if verdict.instance_type else ""
+        return ServerlessMatch(Type.FITS_VCI, verdict.reason, verdict.message, _ON_DEMAND, instance_type, refusal)
+
+    def bill(self, unit: Unit, units: int) -> Bill | None:
+        verdict = vci.match_vci(unit, self._catalogue)
+        return vci.billing(verdict, units, self._catalogue) if verdict else None

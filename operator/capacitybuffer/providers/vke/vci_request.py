@@ -1,0 +1,58 @@
+"""Reads what a Pod asks of VCI, which adds up its containers differently from the scheduler."""
+
+from capacitybuffer.model import wire
+from capacitybuffer.model.quantity import Amounts, amounts, resource_list
+from capacitybuffer.model.resources import Totals, add, raise_to
+from capacitybuffer.model.template import all_containers, thaw
+from capacitybuffer.model.unit import ServerlessRequest
+
+BURST_TO_VCI = "vke.volcengine.com/burst-to-vci"
+VCI_TYPES = "vci.vke.volcengine.com/preferred-instance-types"
+VCI_FAMILY = "vci.vke.volcengine.com/preferred-instance-family"
+
+_VCI_TAINTS = "vci.vke.volcengine.com/"
+_IGNORE = {"name": "__VCI_RESOURCE_IGNORE__", "value": "TRUE"}
+
+
+class VCIRequest(ServerlessRequest, frozen=True):
+    totals: Amounts
+    """Limits, else requests: what sizes a general-purpose instance."""
+    limits: Amounts
+    """Limits alone: what sizes a GPU instance."""
+
+
+def read_vci_request(pod: wire.UnitTemplate, template: bytes, only_virtual_nodes: bool) -> VCIRequest | None:
+    annotations = pod.metadata.annotations
+    enforced = annotations.get(BURST_TO_VCI) == "enforce"
+    types, families = _listed(annotations.get(VCI_TYPES, "")), _listed(annotations.get(VCI_FAMILY, ""))
+    if not (enforced or only_virtual_nodes or types or families):
+        return None
+    containers = all_containers(thaw(template).get("spec", {}))
+    ignored = {container.get("name", "") for container in containers if _IGNORE in container.get("env", ())}
+    return VCIRequest(
+        enforced=enforced,
+        # VKE itself adds the virtual node's toleration to a Pod that is annotated for VCI.
+        waived_taints=(_VCI_TAINTS,) if enforced else (),
+        types=types,
+        families=families,
+        totals=_total(pod.spec, ignored, with_requests=True),
+        limits=_total(pod.spec, ignored, with_requests=False),
+    )
+
+
+def _listed(annotation: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in annotation.split(",") if name.strip())
+
+
+def _total(spec: wire.PodSpec, ignored: set[str], with_requests: bool) -> Amounts:
+    def size(resources: wire.Resources) -> Totals:
+        return resource_list((resources.requests if with_requests else {}) | resources.limits)
+
+    total: Totals = {}
+    for container in spec.containers:
+        if container.name not in ignored:
+            add(total, size(container.resources))
+    for container in spec.init_containers:
+        if container.name not in ignored:
+            raise_to(total, size(container.resources))
+    return amounts(raise_to(total, size(spec.resources or wire.Resources())))
