@@ -1,7 +1,9 @@
+import msgspec
 import pytest
 
 from capacitybuffer.model.config import Config, ConfigError
 from capacitybuffer.providers.config_file import parse_config
+from capacitybuffer.providers.registry import provider_for
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -30,3 +32,10 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding):
 def test_a_bad_file_names_its_fault(text, words):
     with pytest.raises(ConfigError, match=words):
         parse_config(text.encode(), "f")
+
+
+@pytest.mark.parametrize(("text", "watched"), [("maxReplicas: 5", 2), ("network: {model: flannel}\nmaxReplicas: 5", 0)])
+def test_a_providers_sections_sit_beside_the_others_and_reach_it(text, watched):
+    config = parse_config(text.encode(), "f")
+    assert (config.max_replicas, len(provider_for(config).watched_daemon_sets())) == (5, watched)
+    assert parse_config(msgspec.json.encode(config), "as the sandbox installs it") == config

@@ -1,11 +1,12 @@
 import pytest
 
+from capacitybuffer.model.kinds import NODE
 from capacitybuffer.providers.vke.catalogue import Catalogue
 from capacitybuffer.providers.vke.config import VKEConfig
 from capacitybuffer.providers.vke.reservations import fresh_node
 from capacitybuffer.providers.vke.vci import GIB
 from tests.objects import buffered, message, node, pod, reason, shape
-from tests.offline import only_status
+from tests.offline import only_status, planner_of
 
 VPC_CNI = {"network": {"model": "vpc-cni"}}
 ENI_IP, BRANCH = "vke.volcengine.com/eni-ip", "vke.volcengine.com/branch-eni"
@@ -79,3 +80,13 @@ def test_reservations_match_the_published_example():
     allocatable = fresh_node(Catalogue(VKEConfig()).ecs["ecs.g2i.28xlarge"]).allocatable
     assert allocatable["cpu"] == 112_000 - 2200
     assert allocatable["memory"] / GIB == pytest.approx(431.98, abs=0.01)
+
+
+@pytest.mark.parametrize(("annotation", "stale"), [("example.com/load", False), ("k8s.volcengine.com/trunk-eni", True)])
+def test_only_an_annotation_that_the_provider_reads_changes_a_node(annotation, stale):
+    body = node("a")
+    planner = planner_of(body)
+    list(planner.recount())
+    body["metadata"]["annotations"] = {annotation: "{}"}
+    planner.observe(NODE, ("", "a"), NODE.read_json(body))
+    assert planner.room_is_stale == stale

@@ -1,4 +1,4 @@
-"""Every condition type and reason that we write."""
+"""Every condition type and reason that we write. They are public, so they stand together and the manual lists each."""
 
 from enum import StrEnum
 

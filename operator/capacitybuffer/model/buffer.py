@@ -1,4 +1,4 @@
-"""A CapacityBuffer as its author wrote it, with the status that it has now."""
+"""A CapacityBuffer. What its author asks for is kept apart from its status, so that our own writes wake nothing."""
 
 from typing import Annotated
 

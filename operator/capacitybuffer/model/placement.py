@@ -1,4 +1,4 @@
-"""Where a Pod may go: its rules about nodes, and about the Pods around it."""
+"""A Pod's rules about nodes and about other Pods. They are hashable, so that equal rules share one answer."""
 
 from collections.abc import Iterable, Mapping
 
@@ -35,7 +35,11 @@ class NodeRules(Struct, frozen=True, cache_hash=True):
 
     @property
     def only_virtual_nodes(self) -> bool:
-        return _VIRTUAL in self.selector or (bool(self.terms) and all(_VIRTUAL in t.labels for t in self.terms or ()))
+        if _VIRTUAL in self.selector:
+            return True
+        if not self.terms:
+            return False
+        return all(_VIRTUAL in term.labels for term in self.terms)
 
 
 class PodTerm(Struct, frozen=True, cache_hash=True):

@@ -1,4 +1,4 @@
-"""The objects that shape or limit Pods: ResourceQuotas, LimitRanges and their namespace."""
+"""ResourceQuotas, LimitRanges and Namespaces: they change what a Pod requests, or whether it may be created at all."""
 
 import msgspec
 from msgspec import Struct

@@ -1,4 +1,4 @@
-"""A Pod's total requests and limits, added up as the scheduler and ResourceQuota do."""
+"""A Pod's total requests and limits. Init containers, sidecars and overhead make them more than a plain sum."""
 
 from collections.abc import Callable, Mapping
 

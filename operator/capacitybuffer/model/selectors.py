@@ -1,4 +1,4 @@
-"""Label selectors, with the node-affinity operators Gt and Lt."""
+"""One form for label selectors, node selectors and their text, so that one function matches them all."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -35,9 +35,12 @@ class Requirement(Struct, frozen=True, order=True):
                 return value is not None
             case "DoesNotExist":
                 return value is None
-        if value is None or len(self.values) != 1 or not all(map(_INTEGER.fullmatch, (value, *self.values))):
+        if value is None or len(self.values) != 1:
             return False
-        return int(value) > int(self.values[0]) if self.operator == "Gt" else int(value) < int(self.values[0])
+        threshold = self.values[0]
+        if not (_INTEGER.fullmatch(value) and _INTEGER.fullmatch(threshold)):
+            return False
+        return int(value) > int(threshold) if self.operator == "Gt" else int(value) < int(threshold)
 
 
 Selector = tuple[Requirement, ...]
@@ -71,10 +74,13 @@ def parse_selector(text: str) -> Selector:
         if found is None:
             raise ValueError(f"{quoted(clause)} is not a label selector")
         if found["sign"]:
-            operator, values = "NotIn" if found["sign"] == "!=" else "In", [found["value"]]
+            operator = "NotIn" if found["sign"] == "!=" else "In"
+            values = [found["value"]]
         elif found["word"]:
-            operator, values = "In" if found["word"] == "in" else "NotIn", found["values"].replace(" ", "").split(",")
+            operator = "In" if found["word"] == "in" else "NotIn"
+            values = found["values"].replace(" ", "").split(",")
         else:
-            operator, values = "DoesNotExist" if found["negated"] else "Exists", []
+            operator = "DoesNotExist" if found["negated"] else "Exists"
+            values = []
         expressions.append(wire.Expression(found["key"], operator, values))
     return selector_of(expressions=expressions)

@@ -65,9 +65,10 @@ def template_of_running(pod: Json) -> bytes:
     return template_of_admitted(with_stand_in_volumes({"metadata": pod["metadata"], "spec": spec}, own_claims))
 
 
-def _drop_named(holder: Json, field: str, names: set[str]) -> None:
-    if kept := [item for item in holder.pop(field, ()) if item.get("name") not in names]:
-        holder[field] = kept
+def _drop_named(parent: Json, field: str, names: set[str]) -> None:
+    kept = [item for item in parent.pop(field, ()) if item.get("name") not in names]
+    if kept:
+        parent[field] = kept
 
 
 def _selecting_terms(spec: Json) -> list[Json]:
@@ -85,5 +86,6 @@ def _resolve_label_keys(term: Json, labels: dict[str, str]) -> None:
         for key in term.pop(field, ()):
             if key in labels and "labelSelector" in term:
                 expressions = term["labelSelector"].setdefault("matchExpressions", [])
-                if (wanted := {"key": key, "operator": operator, "values": [labels[key]]}) not in expressions:
+                wanted = {"key": key, "operator": operator, "values": [labels[key]]}
+                if wanted not in expressions:
                     expressions.append(wanted)

@@ -1,4 +1,4 @@
-"""Small pieces of wording that messages share."""
+"""Wording that messages share, and the one place where users' text is made safe to print."""
 
 import difflib
 from collections.abc import Iterable

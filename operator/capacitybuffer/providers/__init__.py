@@ -1,1 +1,1 @@
-"""What differs from one cloud to the next."""
+"""What differs from one cloud to the next, behind `interface.Provider`. Each cloud has a folder."""

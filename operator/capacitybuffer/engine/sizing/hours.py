@@ -31,7 +31,9 @@ class Window(Struct, frozen=True):
         minute, day = local.hour * 60 + local.minute, local.weekday()
         if self.start < self.end:
             return day in self.days and self.start <= minute < self.end
-        return (day in self.days and minute >= self.start) or ((day - 1) % 7 in self.days and minute < self.end)
+        opened_today = day in self.days and minute >= self.start
+        opened_yesterday = (day - 1) % 7 in self.days and minute < self.end
+        return opened_today or opened_yesterday
 
 
 @lru_cache(maxsize=1024)
@@ -71,7 +73,8 @@ def _window(text: str) -> Window:
 
 def _minute(text: str) -> int:
     found = _TIME.fullmatch(text)
-    if found is None or (minute := int(found[1]) * 60 + int(found[2])) > _MINUTES_IN_A_DAY:
+    minute = int(found[1]) * 60 + int(found[2]) if found else None
+    if minute is None or minute > _MINUTES_IN_A_DAY:
         raise ValueError(f"{quoted(text)} is not a time from 00:00 to 24:00")
     return minute
 
@@ -81,7 +84,10 @@ def _days(text: str) -> frozenset[int]:
     for span in text.replace(",", " ").split():
         first, dash, last = span.partition("-")
         start = _day(first)
-        days.update((start + offset) % 7 for offset in range((_day(last) - start) % 7 + 1 if dash else 1))
+        end = _day(last) if dash else start
+        # A span may wrap round the week, as Fri-Mon does.
+        length = (end - start) % 7 + 1
+        days.update((start + offset) % 7 for offset in range(length))
     return frozenset(days or range(7))
 
 
@@ -100,6 +106,7 @@ def _zones() -> dict[str, str]:
 def _zone(text: str) -> str:
     if not text:
         return ""
-    if (name := _zones().get(text.lower().replace(" ", "_"))) is None:
+    name = _zones().get(text.lower().replace(" ", "_"))
+    if name is None:
         raise ValueError(f"{quoted(text)} is not an IANA time zone{suggestion(text, _zones().values())}")
     return name

@@ -36,9 +36,8 @@ class Allowance:
 
     def tightest(self, unit: Unit) -> tuple[int, str, str] | None:
         """The units allowed, with the quota and the key that allow fewest."""
-        return min(
-            ((max(0, left[key]) // amount, name, key) for name, left, key, amount in self._charges(unit)), default=None
-        )
+        allowed = [(max(0, left[key]) // amount, name, key) for name, left, key, amount in self._charges(unit)]
+        return min(allowed, default=None)
 
     def draw(self, unit: Unit, units: int) -> None:
         for _, left, key, amount in self._charges(unit):

@@ -1,4 +1,4 @@
-"""How many Pods a VKE node really holds under its cluster's network model."""
+"""How many Pods a VKE node really holds. Its network model can run out of addresses well before max-pods."""
 
 from collections.abc import Iterable
 

@@ -5,7 +5,7 @@ from fractions import Fraction
 from msgspec import Struct
 
 from capacitybuffer.engine.reasons import Reason
-from capacitybuffer.model.quantity import ONE, show, thousandths
+from capacitybuffer.model.quantity import ONE, divide_up, show, thousandths
 from capacitybuffer.model.text import counted, quoted
 from capacitybuffer.model.unit import Unit
 from capacitybuffer.providers.interface import Bill
@@ -60,8 +60,10 @@ def match_vci(unit: Unit, catalogue: Catalogue) -> Verdict | None:
         unknown = any(verdict.reason is Reason.NOT_IN_CATALOG for verdict in verdicts)
         message = "; ".join(dict.fromkeys(verdict.message for verdict in verdicts))
         return Verdict(Reason.NOT_IN_CATALOG if unknown else verdicts[0].reason, message)
-    usable = [v for v in matched if request.types or not (v.instance_type and v.instance_type.beta)]
-    chosen = (usable or matched)[0]
+    chosen = matched[0]
+    if not request.types:
+        # A beta type needs an application, so any other family's type goes first.
+        chosen = next((v for v in matched if v.instance_type and not v.instance_type.beta), chosen)
     notes = [v.message for v in verdicts[: verdicts.index(chosen)] if v.reason is Reason.NOT_IN_CATALOG]
     if request.types and request.families:
         notes.append("the family annotation is ignored because types are named")
@@ -72,7 +74,8 @@ def _by_type(request: VCIRequest, name: str, catalogue: Catalogue) -> Verdict:
     named = catalogue.vci.get(name.lower())
     if named is None:
         return _not_in_catalogue("type", name)
-    if fault := _gpu_fault(request, named.name, has_gpus=named.gpus > 0):
+    fault = _gpu_fault(request, named.name, has_gpus=named.gpus > 0)
+    if fault:
         return fault
     totals = _totals(request, has_gpus=named.gpus > 0)
     if not totals.within(size_of(named)):
@@ -85,7 +88,8 @@ def _by_family(request: VCIRequest, name: str, catalogue: Catalogue) -> Verdict:
     if family is None:
         return _not_in_catalogue("family", name)
     has_gpus = any(each.gpus for each in family)
-    if fault := _gpu_fault(request, name, has_gpus):
+    fault = _gpu_fault(request, name, has_gpus)
+    if fault:
         return fault
     totals = _totals(request, has_gpus)
     if has_gpus:
@@ -109,19 +113,23 @@ def _nearest(types: list[VCIType], wanted: Size) -> VCIType | None:
         return None
     by_cpu = min(fitting, key=lambda each: (sizes[each].cpu, sizes[each].memory))
     tier = min(size.cpu for size in sizes.values() if size.cpu >= wanted.cpu)
-    if (wanted.cpu and (wanted.gpus or sizes[by_cpu].cpu == tier)) or not wanted.memory:
+    if not wanted.memory:
         return by_cpu
+    if wanted.cpu and (wanted.gpus or sizes[by_cpu].cpu == tier):
+        return by_cpu
+    # No type of the nearest CPU size has the memory, or no CPU is stated, so memory decides.
     return min(fitting, key=lambda each: (sizes[each].memory, sizes[each].cpu))
 
 
 def _totals(request: VCIRequest, has_gpus: bool) -> Size:
     totals = dict(request.limits if has_gpus else request.totals)
-    return Size(totals.get("cpu", 0), totals.get("memory", 0), -(-totals.get(GPU, 0) // ONE))
+    return Size(totals.get("cpu", 0), totals.get("memory", 0), divide_up(totals.get(GPU, 0), ONE))
 
 
 def _gpu_fault(request: VCIRequest, target: str, has_gpus: bool) -> Verdict | None:
     asked = [name for name, _ in request.totals if name.endswith("/gpu")]
-    if foreign := [name for name in asked if name != GPU]:
+    foreign = [name for name in asked if name != GPU]
+    if foreign:
         message = f"the unit asks for {foreign[0]}, but VCI offers only {GPU}"
     elif asked and not has_gpus:
         message = f"the unit asks for {GPU}, but {target} has no GPUs: name a GPU family or type"
@@ -135,7 +143,8 @@ def _gpu_fault(request: VCIRequest, target: str, has_gpus: bool) -> Verdict | No
 def _matched(instance_type: VCIType, totals: Size) -> Verdict:
     basis = "a unit that states no CPU or memory" if totals == Size(0, 0) else totals
     notes = [f"{instance_type.name} is billed for {basis}"]
-    if wasted := instance_type.gpus - totals.gpus:
+    wasted = instance_type.gpus - totals.gpus
+    if wasted:
         notes.append(f"{wasted} of its {instance_type.gpus} GPUs would be wasted")
     if instance_type.beta:
         notes.append("it is a beta type and needs an application")
