@@ -1,32 +1,17 @@
 import contextlib
 
 import pytest
-import yaml
 
 from capacitybuffer.sandbox.api import Refused
-from capacitybuffer.sandbox.binaries import control_plane_binaries
-from capacitybuffer.sandbox.control_plane import ControlPlane
-from tests.integration.cluster import OPERATOR_USER, Cluster
+from tests.integration.cluster import Cluster
+from tests.integration.plane import audited_plane
 from tests.integration.proxy import Proxy
-
-AUDIT_POLICY = {
-    "apiVersion": "audit.k8s.io/v1",
-    "kind": "Policy",
-    "omitStages": ["RequestReceived"],
-    "rules": [{"level": "Request", "users": [OPERATOR_USER], "verbs": ["create", "update", "patch", "delete"]}],
-}
 
 
 @pytest.fixture(scope="package")
 def plane(tmp_path_factory):
     """The only cluster that these tests know of is the one started here."""
-    folder = tmp_path_factory.mktemp("audit")
-    (folder / "policy.yaml").write_text(yaml.safe_dump(AUDIT_POLICY))
-    flags = f"--audit-policy-file={folder / 'policy.yaml'}", f"--audit-log-path={folder / 'audit.log'}"
-    with ControlPlane(control_plane_binaries(), flags) as plane:
-        plane.audit_log = folder / "audit.log"
-        plane.install()
-        plane.controllers = plane.start_controllers()
+    with audited_plane(tmp_path_factory.mktemp("audit")) as plane:
         yield plane
 
 

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -76,9 +76,10 @@ class ControlPlane:
             process.kill()
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def spawn(self, name: str, command: Sequence[str | Path]) -> Process:
+    def spawn(self, name: str, command: Sequence[str | Path], environment: Mapping[str, str] | None = None) -> Process:
+        """An `environment` stands in for the whole of ours."""
         try:
-            process = Process(name, command, self.folder / f"{name}-{secrets.token_hex(3)}.log")
+            process = Process(name, command, self.folder / f"{name}-{secrets.token_hex(3)}.log", environment)
         except OSError as error:
             raise SandboxError(f"cannot start {name}: {error}") from None
         self._processes.append(process)

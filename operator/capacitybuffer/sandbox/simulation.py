@@ -2,6 +2,8 @@
 
 import contextlib
 import time
+from collections.abc import Iterable, Sequence
+from typing import Protocol
 
 from capacitybuffer.engine.scheduling.nodes import NodeTable
 from capacitybuffer.engine.units import read_unit
@@ -10,17 +12,16 @@ from capacitybuffer.model.template import freeze
 from capacitybuffer.model.wire import Json
 from capacitybuffer.providers.vke.density import Density
 from capacitybuffer.sandbox.api import Api, Refused
-from capacitybuffer.sandbox.nodes import Pool
 
 MOST_ADDED_NODES = 20
 _BOOT_SECONDS = 3.0
 _RUNNING = {"phase": "Running", "conditions": [{"type": kind, "status": "True"} for kind in ("PodScheduled", "Ready")]}
 
 
-def play_kubelet(api: Api) -> bool:
+def play_kubelet(api: Api, pods: Iterable[Json] | None = None) -> bool:
     """Mark bound Pods as running and finish the terminating. Returns whether there was anything to do."""
     busy = False
-    for pod in api.items(POD):
+    for pod in api.items(POD) if pods is None else pods:
         metadata = pod["metadata"]
         path = POD.path(metadata["namespace"], metadata["name"])
         # The Pod may go at any moment.
@@ -36,31 +37,55 @@ def play_kubelet(api: Api) -> bool:
     return busy
 
 
-class Autoscaler:
-    """Adds one node at a time to the first pool whose nodes would take an unschedulable Pod. It removes none."""
+class NodeGroup(Protocol):
+    @property
+    def size(self) -> int:
+        """How many nodes it starts with."""
 
-    def __init__(self, api: Api, pools: list[Pool]) -> None:
+    def node(self, number: int) -> Json: ...
+
+
+class Autoscaler:
+    """Adds one node at a time, to a pool whose nodes would take an unschedulable Pod. It removes none.
+
+    It reads no rule between Pods. Such pools take turns instead, so a Pod that needs one zone gets it in the end.
+    """
+
+    def __init__(
+        self,
+        api: Api,
+        pools: Sequence[NodeGroup],
+        most_added: int = MOST_ADDED_NODES,
+        boot_seconds: float = _BOOT_SECONDS,
+    ) -> None:
         self._api = api
         self._sizes = {pool: pool.size for pool in pools}
+        self._most_added = most_added
+        self._boot_seconds = boot_seconds
         self._needed_since: float | None = None
         self.added: list[str] = []
 
-    def step(self) -> bool:
-        """Returns whether a node is on its way or has just been added."""
-        waiting = [pod for pod in self._api.items(POD, query="fieldSelector=spec.nodeName=") if _unschedulable(pod)]
-        pool = next((pool for pod in waiting for pool in self._sizes if self._would_take(pool, pod)), None)
-        if pool is None or len(self.added) >= MOST_ADDED_NODES:
+    def step(self, pods: Iterable[Json] | None = None) -> bool:
+        """Serves `pods`, or else the whole cluster. Returns whether a node is on its way or has just been added."""
+        if pods is None:
+            pods = self._api.items(POD, query="fieldSelector=spec.nodeName=")
+        waiting = [pod for pod in pods if _unschedulable(pod)]
+        if len(self.added) >= self._most_added:
+            return False
+        in_turn = sorted(self._sizes, key=lambda pool: self._sizes[pool] - pool.size)
+        pool = next((pool for pool in in_turn for pod in waiting if self._would_take(pool, pod)), None)
+        if pool is None:
             self._needed_since = None
             return False
         self._needed_since = self._needed_since or time.monotonic()
-        if time.monotonic() > self._needed_since + _BOOT_SECONDS:
+        if time.monotonic() > self._needed_since + self._boot_seconds:
             node = self._api.call("POST", NODE.path(), pool.node(self._sizes[pool]))
             self._sizes[pool] += 1
             self._needed_since = None
             self.added.append(node["metadata"]["name"])
         return True
 
-    def _would_take(self, pool: Pool, pod: Json) -> bool:
+    def _would_take(self, pool: NodeGroup, pod: Json) -> bool:
         node = NODE.read_json(pool.node(self._sizes[pool]))
         table = NodeTable([node] if node else [], lambda _: Density(1, None, ""))
         unit = read_unit(pod["metadata"]["namespace"], freeze(pod))
