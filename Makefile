@@ -4,7 +4,7 @@ ENGINE ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo buildah)
 BIN := .venv/bin
 LOCAL_BASE := localhost/capacitybuffer-base
 
-.PHONY: demo test lint differential bench image image-test e2e constraints
+.PHONY: demo test lint differential soundness autoscalers bench image image-test e2e constraints
 
 demo: .venv/.sandbox
 	@$(BIN)/capacitybuffer sandbox --once
@@ -20,6 +20,13 @@ lint: .venv/.dev
 
 differential: .venv/.dev
 	DIFFERENTIAL_CASES=500 $(BIN)/pytest tests/integration/test_differential.py
+
+soundness: .venv/.dev
+	SOUNDNESS_SEEDS=$(or $(SOUNDNESS_SEEDS),0-299) $(BIN)/pytest tests/integration/test_soundness.py $(ARGS)
+
+# Needs CLUSTER_AUTOSCALER, KARPENTER and KARPENTER_CRDS: see tests/autoscalers/programs.py.
+autoscalers: .venv/.dev
+	$(BIN)/pytest tests/autoscalers $(ARGS)
 
 bench: .venv/.plot
 	$(BIN)/python -m benchmarks --plot docs/growth.png $(ARGS)
