@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from capacitybuffer.model.names import HOSTNAME, VIRTUAL_NODE
+from capacitybuffer.model.names import HOSTNAME, VIRTUAL_NODE, ZONE
 from capacitybuffer.providers.vke.density import ENI_IP
-from capacitybuffer.sandbox.nodes import ZONE, virtual_node
+from capacitybuffer.sandbox.nodes import virtual_node
 from tests.autoscalers import upsets
 from tests.objects import ENFORCE, apart, node, pod, shape, spread, term, together, workload
 

@@ -13,8 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from capacitybuffer.model.names import ACTIVE_CAPACITY, HOSTNAME, INSTANCE_TYPE, PLACEHOLDER_PODS
-from capacitybuffer.sandbox.nodes import ZONE
+from capacitybuffer.model.names import ACTIVE_CAPACITY, HOSTNAME, INSTANCE_TYPE, PLACEHOLDER_PODS, ZONE
 from capacitybuffer.sandbox.processes import free_ports
 from tests.autoscalers.cases import MACHINES, ZONES
 from tests.autoscalers.kubelet import STARTUP_TAINT

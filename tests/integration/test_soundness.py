@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import pytest
 
 from capacitybuffer.model.kinds import BUFFER, NODE, POD
+from capacitybuffer.model.names import ZONE
 from capacitybuffer.model.quantity import thousandths
-from capacitybuffer.sandbox.nodes import ZONE
 from capacitybuffer.sandbox.simulation import Autoscaler
 from tests.integration.lockstep import SITE, Lockstep, Site, labels_of, name_of, node_of, steady, until
 from tests.integration.upset_clusters import ADDRESSES, ANCHOR, DENSE_TYPE, STRANGERS, Scenario

@@ -3,9 +3,8 @@
 import random
 from dataclasses import dataclass
 
-from capacitybuffer.model.names import HOSTNAME
+from capacitybuffer.model.names import HOSTNAME, ZONE
 from capacitybuffer.providers.vke.density import ENI_IP
-from capacitybuffer.sandbox.nodes import ZONE
 from tests.objects import apart, node, pod, shape, spread, term, together
 
 ADDRESSES = 4
