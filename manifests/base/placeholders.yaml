@@ -25,6 +25,14 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list, watch, create, patch, delete]
+  # To choose which placeholder goes: one in a useless place, or the first in a scale-down.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch, delete]
+  # What the autoscaler says of those that wait.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -18,10 +18,9 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [get, list, watch]
-  # These two tell VPC-CNI from Flannel.
+  # What a new node would run. Two of them also tell VPC-CNI from Flannel.
   - apiGroups: [apps]
     resources: [daemonsets]
-    resourceNames: [cello, kube-flannel-ds]
     verbs: [get, list, watch]
   # Which status fields the installed CRD keeps.
   - apiGroups: [apiextensions.k8s.io]

@@ -131,11 +131,11 @@ def test_placeholders_leave_the_places_that_other_pods_close_to_the_unit(cluster
     cluster.expect("web", readyReplicas=3)
 
 
-def test_placeholders_stay_off_virtual_nodes_and_count_only_within_density(cluster):
+def test_placeholders_stay_off_virtual_nodes_and_within_density(cluster):
     cluster.create(node("a", type="ecs.g3i.large", pods="14"), virtual_node())
     cluster.create(*buffered("web", shape("10m", tolerations=[{"operator": "Exists"}]), 15, **HOLD))
     cluster.operator(config={"network": {"model": "vpc-cni"}})
-    eventually(lambda: nodes_of(cluster.placeholders("web")) == [""] + ["a"] * 14)
+    eventually(lambda: nodes_of(cluster.placeholders("web")) == [""] * 3 + ["a"] * 12)
     cluster.expect("web", readyReplicas=12, FitsPodDensity="NotEnoughPodSlots")
 
 

@@ -22,10 +22,14 @@ MAX_FILE_BYTES = 2 * 2**30
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _READ: tuple[Kind[Any], ...] = (
-    *(BUFFER, kinds.POD_TEMPLATE, kinds.NODE, POD, kinds.NAMESPACE, kinds.DAEMON_SET),
+    *(BUFFER, kinds.POD_TEMPLATE, kinds.NODE, POD, kinds.NAMESPACE, kinds.DAEMON_SET, kinds.AUTOSCALER_EVENT),
     *(kinds.QUOTA, kinds.LIMIT_RANGE, kinds.RUNTIME_CLASS, kinds.PRIORITY_CLASS, *kinds.BUILT_IN_WORKLOADS),
 )
 _BY_NAME = {kind.name: kind for kind in _READ}
+_ALSO_READ_AS: dict[Kind[Any], Kind[Any]] = {
+    kinds.DAEMON_SET: kinds.DAEMON_POD,
+    kinds.DEPLOYMENT: kinds.PLACEHOLDER_DEPLOYMENT,
+}
 _KEPT_BY_APPLY = ("uid", "creationTimestamp")
 _UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)
 
@@ -135,6 +139,9 @@ class Inputs:
                 self._note_buffer((namespace, name), body, origin)
             value = kind.read_json(body)
             _check_value(value, namespace)
+            also = _ALSO_READ_AS.get(kind)
+            if also:
+                self._planner.observe(also, (namespace, name), also.read_json(body))
         except _UNREADABLE as error:
             if not known:
                 return

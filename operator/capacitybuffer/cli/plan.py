@@ -81,7 +81,9 @@ def _candidate(planner: Planner, name: str, max_pods: int) -> Node:
 def _managed_generation(plan: Plan, planner: Planner) -> int:
     buffer, shape = plan.demand.buffer, plan.demand.shape
     existing = owned_template(buffer, planner.snapshot)
-    return existing.generation + (not template_is_current(existing, buffer, shape)) if existing and shape else 1
+    if existing is None or shape is None:
+        return 1
+    return existing.generation + (not template_is_current(existing, buffer, shape, plan.additions))
 
 
 def _notes(inputs: Inputs, planner: Planner, plans: dict[Key, Plan]) -> Iterator[str]:

@@ -46,7 +46,9 @@ def _informed_scopes(options: Options) -> Iterator[tuple[Scope, Need]]:
         Scope(kinds.MUTATING_WEBHOOKS),
         Scope(kinds.VALIDATING_WEBHOOKS),
         Scope(kinds.BUFFER_CRD, name=kinds.BUFFER.resource),
-        Scope(kinds.HOLDER, options.config.placeholders.namespace),
+        Scope(kinds.PLACEHOLDER_DEPLOYMENT, options.config.placeholders.namespace),
+        Scope(kinds.AUTOSCALER_EVENT, options.config.placeholders.namespace),
+        Scope(kinds.DAEMON_POD),
     ]
     optional += [Scope(kinds.DAEMON_SET, *agent) for agent in provider_for(options.config).watched_daemon_sets()]
     optional += [Scope(kind, each) for kind in (kinds.QUOTA, kinds.LIMIT_RANGE) for each in options.namespaces or [""]]

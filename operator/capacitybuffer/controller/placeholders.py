@@ -1,58 +1,82 @@
-"""The Deployment of pause Pods that holds a buffer's room."""
+"""Carrying out the engine's next step on the Deployments of pause Pods that hold a buffer's room."""
+
+from dataclasses import dataclass, field
 
 from capacitybuffer.controller.queue import NotYet
-from capacitybuffer.engine.scheduling.holding import Holding
-from capacitybuffer.engine.scheduling.ledger import Claim
-from capacitybuffer.engine.units import read_unit
-from capacitybuffer.kube.client import JSON_PATCH, ApiError, Client
+from capacitybuffer.engine.holding.drift import has_drifted
+from capacitybuffer.engine.holding.hold import Holding, Scale
+from capacitybuffer.engine.holding.inventory import Inventory
+from capacitybuffer.kube.client import JSON_PATCH, MERGE_PATCH, ApiError, Client
 from capacitybuffer.model import names
 from capacitybuffer.model.config import Placeholders as Settings
-from capacitybuffer.model.holder import Holder, Steering
-from capacitybuffer.model.kinds import HOLDER, NAMESPACE
+from capacitybuffer.model.kinds import BUFFER, NAMESPACE, PLACEHOLDER_DEPLOYMENT, POD
 from capacitybuffer.model.names import Key
+from capacitybuffer.model.placeholder_deployment import PlaceholderDeployment
 from capacitybuffer.model.snapshot import Snapshot
-from capacitybuffer.model.template import freeze
+from capacitybuffer.model.template import thaw
 from capacitybuffer.model.wire import Json
+
+_GO_FIRST = {"metadata": {"annotations": {"controller.kubernetes.io/pod-deletion-cost": "-1"}}}
+# In a larger scale-down the ReplicaSet picks the rest, and a later step moves what it leaves in a wrong place.
+_MOST_MARKED = 200
+
+
+@dataclass
+class _Progress:
+    done: Holding | None = None
+    written: dict[str, tuple[str, int]] = field(default_factory=dict)
+    """Each Deployment's UID and generation after our last write to it."""
 
 
 class Placeholders:
-    def __init__(self, client: Client, snapshot: Snapshot, settings: Settings) -> None:
+    def __init__(self, client: Client, snapshot: Snapshot, inventory: Inventory, settings: Settings) -> None:
         self._client = client
         self._snapshot = snapshot
-        self._settings = settings
-        self._served: set[Key] = set()
-        self._written: dict[Key, tuple[str, int, bytes, int]] = {}
+        self._inventory = inventory
+        self._namespace = settings.namespace
+        self._progress: dict[Key, _Progress] = {}
 
-    def holder_of(self, key: Key) -> Holder | None:
-        holder = self._snapshot[HOLDER].get((self._settings.namespace, names.buffer_id(key)))
-        return holder if holder and holder.buffer == key else None
+    def buffer_of(self, deployment: PlaceholderDeployment) -> Key:
+        """One that lost its annotation and matches no buffer gets its namespace and an empty name."""
+        if deployment.buffer:
+            return deployment.buffer
+        for key in self._snapshot[BUFFER].keys_in(deployment.tenant):
+            if names.buffer_id(key) == deployment.buffer_id:
+                return key
+        return deployment.tenant, ""
 
-    async def ensure(self, key: Key, claim: Claim, holding: Holding) -> str:
+    async def ensure(self, key: Key, holding: Holding) -> str:
         """Returns why placeholders cannot be created, if something lasting prevents it."""
-        namespace, name = self._settings.namespace, names.buffer_id(key)
-        holder = self.holder_of(key)
-        self._served.add(key)
-        if self._snapshot.is_unreadable(HOLDER, namespace):
-            return f"grant the operator access to deployments in namespace {namespace}"
-        if holder is None and self._snapshot[HOLDER].get((namespace, name)):
-            return f"Deployment {namespace}/{name} exists and does not belong to this buffer"
+        progress = self._progress.setdefault(key, _Progress())
+        if self._snapshot.is_unreadable(PLACEHOLDER_DEPLOYMENT, self._namespace):
+            return f"grant the operator access to deployments in namespace {self._namespace}"
+        if holding == progress.done or await self._predates_a_write(holding, progress):
+            return ""
         try:
-            await self._write(key, claim, holding, holder)
+            for scale in holding.scales:
+                if scale.seen:
+                    await self._update(key, scale, progress)
+                else:
+                    await self._create(key, scale, progress)
         except ApiError as error:
-            if error.passing or (holder and error.code == 404):
+            if error.passing:
                 raise
             return str(error)
-        return holder.failure if holder else ""
+        progress.done = holding
+        return ""
 
     async def remove(self, key: Key) -> None:
-        self._written.pop(key, None)
-        if holder := self.holder_of(key):
-            await self._client.delete(HOLDER.path(self._settings.namespace, names.buffer_id(key)), holder.uid)
-        self._served.discard(key)
+        deployments = {name: each.uid for name, each in self._inventory.deployments_of(names.buffer_id(key)).items()}
+        for name, uid in deployments.items():
+            await self._client.delete(self._path(name), uid)
+        self._progress.pop(key, None)
 
     async def remove_orphan(self, key: Key, buffer_path: str) -> None:
         """For a buffer that we never saw, only on the server's word that it is gone: a proxy can say 404 too."""
-        if self.holder_of(key) and key not in self._served:
+        if not key[1]:
+            await self._remove_unnamed(key, buffer_path)
+            return
+        if self._inventory.deployments_of(names.buffer_id(key)) and key not in self._progress:
             try:
                 await self._client.call("GET", buffer_path)
                 raise NotYet
@@ -61,57 +85,106 @@ class Placeholders:
                     raise
         await self.remove(key)
 
-    async def _write(self, key: Key, claim: Claim, holding: Holding, holder: Holder | None) -> None:
-        assert claim.placeholder is not None
-        namespace, name = claim.placeholder.namespace, claim.placeholder.name
-        steering = _steering(claim, holding, holder)
-        template = claim.placeholder.template(holding.anchored, steering)
-        frozen, steering_note = freeze(template), ",".join(sorted({label for label, _ in steering}))
-        if holder is None:
-            body = self._deployment(key, claim.replicas, template, steering_note)
-            written = await self._client.write("POST", HOLDER.path(namespace), body)
-        else:
-            # What we wrote last stands, even if a webhook changed it or its watch event is still on its way.
-            uid, generation, *wanted = self._written.get(key, ("", 0))
-            if uid == holder.uid and holder.generation <= generation and wanted == [frozen, claim.replicas]:
-                return
-            same_pods = read_unit(namespace, holder.template) == read_unit(namespace, frozen)
-            same_pods &= f'"{self._settings.image}"'.encode() in holder.template
-            if same_pods and holder.replicas == claim.replicas:
-                return
-            changes: Json = {"/spec/replicas": claim.replicas}
-            if not same_pods:
-                annotation = names.STEERING_ANNOTATION.replace("/", "~1")
-                changes |= {"/spec/template": template, f"/metadata/annotations/{annotation}": steering_note}
-            patch = [{"op": "test", "path": "/metadata/uid", "value": holder.uid}]
-            patch += [{"op": "add", "path": path, "value": value} for path, value in changes.items()]
-            written = await self._client.write("PATCH", HOLDER.path(namespace, name), patch, JSON_PATCH)
-        self._written[key] = written["metadata"]["uid"], written["metadata"]["generation"], frozen, claim.replicas
+    async def _remove_unnamed(self, key: Key, collection_path: str) -> None:
+        stored = self._snapshot[PLACEHOLDER_DEPLOYMENT].within(self._namespace)
+        orphans = {name: each for name, each in stored.items() if self.buffer_of(each) == key}
+        if not orphans:
+            return
+        buffers = (await self._client.call("GET", collection_path))["items"]
+        in_use = {names.buffer_id((each["metadata"]["namespace"], each["metadata"]["name"])) for each in buffers}
+        for name, each in orphans.items():
+            if each.buffer_id not in in_use:
+                await self._client.delete(self._path(name), each.uid)
 
-    def _deployment(self, key: Key, replicas: int, template: Json, steering_note: str) -> Json:
-        name = names.buffer_id(key)
+    async def _predates_a_write(self, holding: Holding, progress: _Progress) -> bool:
+        """Such a step would be taken twice. The watch event of that write brings a new one."""
+        seen = {scale.name: scale.seen for scale in holding.scales if scale.seen}
+        for name, (uid, generation) in list(progress.written.items()):
+            seen_uid, seen_generation = seen.get(name, ("", 0))
+            if seen_uid == uid:
+                if seen_generation < generation:
+                    return True
+                continue
+            live = await self._client.find(self._path(name))
+            if live and live["metadata"]["uid"] == uid:
+                return True
+            del progress.written[name]
+        return False
+
+    async def _create(self, key: Key, scale: Scale, progress: _Progress) -> None:
+        assert scale.template is not None
+        selected = {names.BUFFER_LABEL: names.buffer_id(key), names.GROUP_LABEL: scale.template.group}
         metadata: Json = {
-            "name": name,
-            "labels": {**names.MANAGED_BY, names.BUFFER_LABEL: name},
-            "annotations": {names.BUFFER_ANNOTATION: "/".join(key), names.STEERING_ANNOTATION: steering_note},
+            "name": scale.name,
+            "labels": names.MANAGED_BY | selected,
+            "annotations": {names.BUFFER_ANNOTATION: "/".join(key)},
         }
         # A buffer cannot own an object in another namespace, but its namespace can.
-        if tenant := self._snapshot[NAMESPACE].get(("", key[0])):
+        tenant = self._snapshot[NAMESPACE].get(("", key[0]))
+        if tenant:
             metadata["ownerReferences"] = [{"apiVersion": "v1", "kind": "Namespace", "name": key[0], "uid": tenant.uid}]
         spec = {
-            "replicas": replicas,
+            "replicas": scale.replicas,
             "revisionHistoryLimit": 0,
-            "selector": {"matchLabels": {names.BUFFER_LABEL: name}},
-            # Old Pods go first. Waiting for new ones would stall as soon as one of them has no node.
+            "selector": {"matchLabels": selected},
+            # Only undoing someone's edit rolls it. Waiting for new Pods would stall as soon as one has no node.
             "strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": "100%"}},
-            "template": template,
+            "template": thaw(scale.template.body),
         }
-        return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}
+        body = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}
+        try:
+            written = await self._client.write("POST", self._path(), body)
+        except ApiError as error:
+            live = await self._client.find(self._path(scale.name)) if error.code == 409 else None
+            if live and PLACEHOLDER_DEPLOYMENT.read_json(live) is None:
+                taken = f"Deployment {self._namespace}/{scale.name} exists and does not belong to this buffer"
+                raise ApiError(422, taken) from None
+            raise
+        progress.written[scale.name] = written["metadata"]["uid"], written["metadata"]["generation"]
 
+    async def _update(self, key: Key, scale: Scale, progress: _Progress) -> None:
+        stored = self._snapshot[PLACEHOLDER_DEPLOYMENT].get((self._namespace, scale.name))
+        if stored is None or (stored.uid, stored.generation) != scale.seen:
+            return  # It has changed since, which brings a new step.
+        if scale.empty:
+            await self._client.delete(self._path(scale.name), stored.uid)
+            progress.written.pop(scale.name, None)
+            return
+        changes = self._repairs(key, scale, stored, progress)
+        if scale.replicas != stored.replicas:
+            changes["/spec/replicas"] = scale.replicas
+        if 0 < scale.replicas < stored.replicas:
+            for pod in scale.leaving[:_MOST_MARKED]:
+                await self._write_if_there("PATCH", POD.path(self._namespace, pod), _GO_FIRST, MERGE_PATCH)
+        if changes:
+            patch = [{"op": "test", "path": "/metadata/uid", "value": stored.uid}]
+            patch += [{"op": "add", "path": path, "value": value} for path, value in changes.items()]
+            written = await self._write_if_there("PATCH", self._path(scale.name), patch, JSON_PATCH)
+            if written:
+                progress.written[scale.name] = stored.uid, written["metadata"]["generation"]
+        if scale.replicas >= stored.replicas:
+            for pod in scale.leaving:
+                await self._write_if_there("DELETE", POD.path(self._namespace, pod), {"gracePeriodSeconds": 0})
 
-def _steering(claim: Claim, holding: Holding, holder: Holder | None) -> Steering:
-    """New steering replaces every placeholder, so the old stays for as long as it does no harm."""
-    if holder is None or holding.misplaced:
-        return holding.steering
-    needlessly_strict = holding.held < claim.replicas and not set(holder.steering) <= set(holding.steering)
-    return holding.steering if needlessly_strict else holder.steering
+    def _repairs(self, key: Key, scale: Scale, stored: PlaceholderDeployment, progress: _Progress) -> Json:
+        changes: Json = {}
+        if stored.paused:
+            changes["/spec/paused"] = False
+        if stored.buffer != key:
+            changes["/metadata/annotations"] = {names.BUFFER_ANNOTATION: "/".join(key)}
+        # What we wrote last stands, even if a webhook changed it.
+        as_written = progress.written.get(scale.name) == scale.seen
+        if scale.template and not as_written and has_drifted(self._namespace, stored.template, scale.template.body):
+            changes["/spec/template"] = thaw(scale.template.body)
+        return changes
+
+    async def _write_if_there(self, method: str, path: str, body: object, *content_type: str) -> Json | None:
+        try:
+            return await self._client.write(method, path, body, *content_type)
+        except ApiError as error:
+            if error.code != 404:
+                raise
+            return None
+
+    def _path(self, name: str = "") -> str:
+        return PLACEHOLDER_DEPLOYMENT.path(self._namespace, name)

@@ -21,9 +21,9 @@ from capacitybuffer.engine.resolve.demand import resolve_without_dry_run
 from capacitybuffer.kube.client import Client
 from capacitybuffer.model import kinds
 from capacitybuffer.model.config import Config
-from capacitybuffer.model.holder import Holder
-from capacitybuffer.model.kinds import BUFFER, HOLDER, NAMESPACE, POD, QUOTA, Kind
+from capacitybuffer.model.kinds import BUFFER, NAMESPACE, PLACEHOLDER_DEPLOYMENT, POD, QUOTA, Kind
 from capacitybuffer.model.names import Key
+from capacitybuffer.model.placeholder_deployment import PlaceholderDeployment
 
 _SHAPE_ALL_PODS = (kinds.RUNTIME_CLASS, kinds.PRIORITY_CLASS, kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS)
 # The API server's admission caches can hear of a change after we do. LimitRanger's may be 30 s behind.
@@ -123,9 +123,8 @@ class Reconciler:
                 self._to_write.add(key)
             else:
                 self._to_resolve.add(key, urgent=True)
-        elif kind == HOLDER:
-            for holder in filter(None, (old, new)):
-                self._holder_changed(holder)
+        elif kind == PLACEHOLDER_DEPLOYMENT:
+            self._placeholders_changed(new or old)
         elif kind == kinds.BUFFER_CRD:
             self._write_all()
         elif kind == QUOTA:
@@ -148,7 +147,7 @@ class Reconciler:
         kind, namespace = place = feed.scope.kind, feed.scope.namespace
         if feed.need is not Need.ON_DEMAND and bool(feed.denial) != (place in self._snapshot.denied):
             self._snapshot.denied ^= {place}
-            if kind in (QUOTA, HOLDER):
+            if kind in (QUOTA, PLACEHOLDER_DEPLOYMENT):
                 self._planner.reconsider()
                 self._write_all()
             elif kind in ESSENTIAL_KINDS and self._active:
@@ -166,14 +165,15 @@ class Reconciler:
         """Every buffer of one namespace or of all, and those of which only placeholders are left."""
         for key in self._snapshot[BUFFER].keys_in(namespace):
             self._to_resolve.add(key)
-        for holder in self._snapshot[HOLDER].values():
-            if holder.buffer and namespace in ("", holder.buffer[0]):
-                self._holder_changed(holder)
+        for deployment in self._snapshot[PLACEHOLDER_DEPLOYMENT].values():
+            if namespace in ("", self._writer.placeholders.buffer_of(deployment)[0]):
+                self._placeholders_changed(deployment)
 
-    def _holder_changed(self, holder: Holder) -> None:
+    def _placeholders_changed(self, deployment: PlaceholderDeployment) -> None:
+        key = self._writer.placeholders.buffer_of(deployment)
         # Another instance may serve the other namespaces.
-        if holder.buffer and (not self._namespaces or holder.buffer[0] in self._namespaces):
-            self._to_write.add(holder.buffer)
+        if not self._namespaces or key[0] in self._namespaces:
+            self._to_write.add(key)
 
     def _write_all(self) -> None:
         for key in self._planner.demands.keys_in():

@@ -1,35 +1,42 @@
 """The PodTemplate that a buffer owns."""
 
-from capacitybuffer.controller.queue import NotYet
-from capacitybuffer.engine.resolve.demand import Shape, managed_key, owned_template, template_is_current
+import msgspec
+
+from capacitybuffer.engine.resolve.demand import Shape, managed_key, name_taken, owned_template, template_is_current
 from capacitybuffer.engine.resolve.local_admission import rejection
 from capacitybuffer.kube.client import ApiError, Client
 from capacitybuffer.kube.dry_run import forbidden
 from capacitybuffer.model import names
+from capacitybuffer.model.additions import Additions, with_additions
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.kinds import POD_TEMPLATE, Kind
 from capacitybuffer.model.snapshot import Snapshot
-from capacitybuffer.model.template import thaw
 
 
-async def ensure_template(client: Client, snapshot: Snapshot, kind: Kind[Buffer], buffer: Buffer, shape: Shape) -> int:
+async def ensure_template(
+    client: Client, snapshot: Snapshot, kind: Kind[Buffer], buffer: Buffer, shape: Shape, additions: Additions
+) -> int:
     """Returns its generation."""
     namespace, name = managed_key(buffer)
     existing = owned_template(buffer, snapshot)
-    if existing and template_is_current(existing, buffer, shape):
+    if existing and template_is_current(existing, buffer, shape, additions):
         return existing.generation
     if not existing and snapshot[POD_TEMPLATE].get((namespace, name)):
-        raise NotYet  # Someone took the name a moment ago, which the resolver is about to report.
+        raise name_taken(buffer)
     owner = {"apiVersion": kind.api_version, "kind": kind.name, "name": buffer.name, "uid": buffer.uid}
+    annotations = {names.SOURCE_ANNOTATION: shape.source.digest}
+    if additions:
+        annotations[names.ADDITIONS_ANNOTATION] = msgspec.json.encode(additions).decode()
     metadata = {
         "name": name,
         "labels": names.MANAGED_BY,
-        "annotations": {names.SOURCE_ANNOTATION: shape.source.digest},
+        "annotations": annotations,
         "ownerReferences": [owner | {"controller": True}],
     }
     if existing:
         metadata |= {"uid": existing.uid, "resourceVersion": existing.resource_version}
-    body = {"apiVersion": "v1", "kind": "PodTemplate", "metadata": metadata, "template": thaw(shape.admitted)}
+    template = with_additions(shape.admitted, additions)
+    body = {"apiVersion": "v1", "kind": "PodTemplate", "metadata": metadata, "template": template}
     method, path = ("PUT", POD_TEMPLATE.path(namespace, name)) if existing else ("POST", POD_TEMPLATE.path(namespace))
     try:
         written = await client.write(method, path, body)

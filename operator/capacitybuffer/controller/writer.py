@@ -3,6 +3,8 @@
 import logging
 from datetime import UTC, datetime
 
+import msgspec
+
 from capacitybuffer.controller.doubt import Doubt
 from capacitybuffer.controller.events import Events
 from capacitybuffer.controller.metrics import Answer, Metrics
@@ -10,6 +12,7 @@ from capacitybuffer.controller.placeholders import Placeholders
 from capacitybuffer.controller.queue import NotYet
 from capacitybuffer.controller.store import Store
 from capacitybuffer.controller.templates import ensure_template, remove_template
+from capacitybuffer.engine.desired.erasure import as_we_left_it, only_erased
 from capacitybuffer.engine.desired.status import EXTRA_FIELDS, status_of, withdrawn
 from capacitybuffer.engine.planner import Decision, Plan, Planner
 from capacitybuffer.engine.reasons import OUR_TYPES, Reason, Refusal
@@ -30,7 +33,8 @@ class Writer:
         self._planner = planner
         self._events = events
         self._metrics = metrics
-        self._placeholders = Placeholders(client, store.snapshot, planner.config.placeholders)
+        self.placeholders = Placeholders(client, store.snapshot, planner.inventory, planner.config.placeholders)
+        self._last_answers: dict[Key, Json] = {}
         self._doubt = Doubt()
 
     async def write(self, key: Key) -> None:
@@ -44,9 +48,9 @@ class Writer:
         self.forget(key)
         if buffer is None:
             self._events.forget(key)
-            await self._placeholders.remove_orphan(key, self._store.buffer_kind.path(*key))
+            await self.placeholders.remove_orphan(key, self._store.buffer_kind.path(*key))
             return
-        await self._placeholders.remove(key)
+        await self.placeholders.remove(key)
         if not buffer.deleting:
             await self._patch_status(buffer, withdrawn(buffer))
             await remove_template(self._client, self._snapshot, buffer)
@@ -55,6 +59,7 @@ class Writer:
     def forget(self, key: Key) -> None:
         self._metrics.answers.pop(key, None)
         self._doubt.clear(key)
+        self._last_answers.pop(key, None)
 
     async def _carry_out(self, plan: Plan) -> None:
         buffer, shape = plan.demand.buffer, plan.demand.shape
@@ -62,8 +67,9 @@ class Writer:
         # The status is written even when one of the other writes fails, and the whole is tried again afterwards.
         unfinished: Exception | None = None
         try:
-            if shape and shape.managed and plan.decision.claim:
-                generation = await ensure_template(self._client, self._snapshot, self._store.buffer_kind, buffer, shape)
+            if shape and plan.has_managed_template and plan.decision.claim:
+                kind = self._store.buffer_kind
+                generation = await ensure_template(self._client, self._snapshot, kind, buffer, shape, plan.additions)
             self._doubt.clear(buffer.key)
         except Refusal as refusal:
             self._doubt.weigh(self._snapshot[BUFFER].get(buffer.key) or buffer, refusal)
@@ -77,9 +83,15 @@ class Writer:
         stored = self._snapshot[BUFFER].get(buffer.key)
         if stored is None or stored.intent != buffer.intent:
             return
-        status = status_of(plan, stored, generation, datetime.now(UTC), failure)
-        written = await self._patch_status(stored, status)
-        if written and (message := self._events.answer_changed(self._store.buffer_kind, stored, written)):
+        last_answer = self._last_answers.get(buffer.key)
+        unerased = msgspec.json.encode(as_we_left_it(stored.status, last_answer))
+        before = msgspec.structs.replace(stored, stored_status=unerased)
+        status = status_of(plan, before, generation, datetime.now(UTC), failure)
+        written = None
+        if not only_erased(stored.status, status, last_answer):
+            written = await self._patch_status(stored, status)
+        self._last_answers[buffer.key] = status
+        if written and (message := self._events.answer_changed(self._store.buffer_kind, before, written)):
             log.info("%s/%s: %s", *buffer.key, message)
         conditions = tuple(
             (c["type"], c["status"], c["reason"]) for c in status["conditions"] if c["type"] in OUR_TYPES
@@ -87,7 +99,7 @@ class Writer:
         requests = shape.unit.requests if shape else ()
         answer = Answer(conditions, status.get("replicas"), status.get("readyReplicas"), requests)
         self._metrics.answers[buffer.key] = answer
-        if shape and not shape.managed:
+        if shape and not plan.has_managed_template and plan.decision.claim:
             await remove_template(self._client, self._snapshot, buffer)
         if unfinished:
             raise unfinished
@@ -95,10 +107,10 @@ class Writer:
     async def _hold(self, plan: Plan) -> str:
         key, claim, refusal = plan.demand.buffer.key, plan.decision.claim, plan.decision.refusal
         if claim and plan.room and plan.room.holding:
-            return await self._placeholders.ensure(key, claim, plan.room.holding)
+            return await self.placeholders.ensure(key, plan.room.holding)
         # That we may not look at a workload is no sign that its room is no longer wanted.
         if not (refusal and refusal[0] is Reason.FORBIDDEN and self._planner.holds_room(plan.demand.buffer)):
-            await self._placeholders.remove(key)
+            await self.placeholders.remove(key)
         return ""
 
     async def _patch_status(self, stored: Buffer, wanted: Json) -> Buffer | None:

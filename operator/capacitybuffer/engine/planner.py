@@ -7,7 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from capacitybuffer.engine.desired.placeholder import PRIORITY, Placeholder, placeholder_for, preemption_warning
+from capacitybuffer.engine.desired.template import additions_for
+from capacitybuffer.engine.holding.inventory import Inventory
+from capacitybuffer.engine.holding.pause_pod import PRIORITY, Placeholder, preemption_warning
 from capacitybuffer.engine.reasons import Finding, Refusal
 from capacitybuffer.engine.resolve.demand import Demand
 from capacitybuffer.engine.scheduling.fit import Fit
@@ -17,10 +19,11 @@ from capacitybuffer.engine.scheduling.occupancy import Occupancy
 from capacitybuffer.engine.sizing.quota import Allowance, last_known_allowance
 from capacitybuffer.engine.sizing.rule import Size, SizeContext
 from capacitybuffer.engine.sizing.size import follows_clock, size_buffer
+from capacitybuffer.model.additions import Additions
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.config import Config
-from capacitybuffer.model.kinds import DAEMON_SET, NAMESPACE, NODE, POD, PRIORITY_CLASS, QUOTA, Kind
-from capacitybuffer.model.names import PLACEHOLDER_PODS, Key
+from capacitybuffer.model.kinds import DAEMON_POD, DAEMON_SET, NAMESPACE, NODE, POD, PRIORITY_CLASS, QUOTA, Kind
+from capacitybuffer.model.names import ACTIVE_CAPACITY, PLACEHOLDER_PODS, Key, buffer_id
 from capacitybuffer.model.selectors import Labels
 from capacitybuffer.model.snapshot import Snapshot, Table
 from capacitybuffer.providers.interface import ServerlessMatch
@@ -46,6 +49,16 @@ class Plan(Struct, frozen=True):
     room: Room | None
     """None for a refused buffer, and where nodes or Pods are unknown."""
 
+    @property
+    def additions(self) -> Additions:
+        if self.demand.shape is None or self.demand.buffer.strategy != ACTIVE_CAPACITY:
+            return Additions()
+        return additions_for(self.demand.shape.unit, self.room.unstated_requests if self.room else ())
+
+    @property
+    def has_managed_template(self) -> bool:
+        return self.demand.shape is not None and (self.demand.shape.managed or bool(self.additions))
+
 
 class Planner:
     def __init__(self, config: Config) -> None:
@@ -54,6 +67,7 @@ class Planner:
         self.snapshot = Snapshot()
         self.demands: Table[Demand] = Table()
         self.room_is_stale = True
+        self.inventory = Inventory(config.placeholders.namespace)
         self._occupancy = Occupancy()
         self._namespace_labels: dict[str, Labels] = {}
         self._table: NodeTable | None = None
@@ -71,6 +85,7 @@ class Planner:
             if value == old:
                 return
         self.snapshot[kind].put(key, value)
+        self.room_is_stale |= self.inventory.observe(kind, key, old, value) or kind is DAEMON_POD
         if kind is POD:
             self.room_is_stale |= self._occupancy.replace(old, value)
         elif kind in (NODE, DAEMON_SET):
@@ -171,7 +186,8 @@ class Planner:
     def _new_ledger(self) -> Ledger:
         if self._table is None:
             self._table = NodeTable(self.snapshot[NODE].values(), self.provider.network(self.snapshot).density_of)
-        return Ledger(self._table, self._occupancy, self._namespace_labels)
+        daemon_sets = list(self.snapshot[DAEMON_POD].values())
+        return Ledger(self._table, self._occupancy, self._namespace_labels, self.inventory.freeze(), daemon_sets)
 
     def _count(self, key: Key, claim: Claim, ledger: Ledger) -> bool:
         room = ledger.count(claim)[0]
@@ -207,22 +223,15 @@ class Planner:
             size = size_buffer(context)
         except Refusal as refusal:
             return Decision(refusal=refusal.finding, serverless=serverless)
-        placeholder = self._placeholder(demand)
-        priority_class = self.snapshot[PRIORITY_CLASS].get(("", self.config.placeholders.priority_class))
-        return Decision(
-            Claim(buffer.order, unit, size.replicas, placeholder),
-            size,
-            serverless=serverless,
-            warning=preemption_warning(unit, priority_class.value if priority_class else PRIORITY)
-            if placeholder
-            else "",
-            quotas_unreadable=unreadable,
-        )
-
-    def _placeholder(self, demand: Demand) -> Placeholder | None:
-        buffer, shape = demand.buffer, demand.shape
+        placeholder, warning = None, ""
         # On a serverless instance a placeholder would be billed and would warm nothing.
-        if not self.holds_room(buffer) or shape is None or shape.unit.forced_to_vci:
-            return None
-        labels = tuple(sorted(self._namespace_labels.get(buffer.namespace, {}).items()))
-        return placeholder_for(buffer.key, shape.admitted, self.config.placeholders, labels)
+        if self.holds_room(buffer) and not unit.forced_to_vci:
+            settings = self.config.placeholders
+            priority_class = self.snapshot[PRIORITY_CLASS].get(("", settings.priority_class))
+            warning = preemption_warning(unit, priority_class.value if priority_class else PRIORITY)
+            labels = tuple(sorted(self._namespace_labels.get(buffer.namespace, {}).items()))
+            placeholder = Placeholder(
+                buffer_id(buffer.key), buffer.namespace, shape.admitted, settings, labels, gives_way=not warning
+            )
+        claim = Claim(buffer.order, unit, size.replicas, placeholder)
+        return Decision(claim, size, serverless=serverless, warning=warning, quotas_unreadable=unreadable)

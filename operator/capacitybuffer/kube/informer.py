@@ -10,7 +10,7 @@ import msgspec
 
 from capacitybuffer.kube.client import SLOW_CALL_SECONDS, ApiError, Client
 from capacitybuffer.model import wire
-from capacitybuffer.model.kinds import POD, Kind
+from capacitybuffer.model.kinds import AUTOSCALER_EVENT, POD, Kind
 from capacitybuffer.model.names import Key
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,10 @@ WATCH_SILENCE_SECONDS = 10.0
 RETRY_SECONDS = 1.0
 
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
-_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+_FIELD_SELECTORS: dict[Kind[Any], str] = {
+    POD: "status.phase!=Succeeded,status.phase!=Failed",
+    AUTOSCALER_EVENT: "involvedObject.kind=Pod,source!=kubelet,reportingComponent!=default-scheduler",
+}
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Scope:
     def query(self) -> dict[str, str]:
         if self.name:
             return {"fieldSelector": f"metadata.name={self.name}"}
-        return {"fieldSelector": _UNFINISHED} if self.kind is POD else {}
+        return {"fieldSelector": _FIELD_SELECTORS[self.kind]} if self.kind in _FIELD_SELECTORS else {}
 
     def __str__(self) -> str:
         return self.kind.resource + (f" in namespace {self.namespace}" if self.namespace else "")

@@ -54,7 +54,8 @@ class Survey:
     @property
     def sees_room(self) -> bool:
         """Room takes every node, every Pod and every older buffer."""
-        return not any(kind in self.denied for kind in (NODE, POD, BUFFER, kinds.POD_TEMPLATE, *BUILT_IN_WORKLOADS))
+        needed = NODE, POD, BUFFER, kinds.POD_TEMPLATE, kinds.PLACEHOLDER_DEPLOYMENT, *BUILT_IN_WORKLOADS
+        return not any(kind in self.denied for kind in needed)
 
     async def read(self, namespace: str) -> None:
         """Reads the whole cluster, and falls back on `namespace` for each kind that is denied."""
@@ -73,7 +74,9 @@ class Survey:
                 await self._list(Scope(kind, namespace))
 
         agents = [self._list(Scope(kinds.DAEMON_SET, *agent)) for agent in self.planner.provider.watched_daemon_sets()]
-        await asyncio.gather(*map(list_widest, wanted), *agents)
+        held_in = self.planner.config.placeholders.namespace
+        others = [self._list(Scope(kind, held_in)) for kind in (kinds.PLACEHOLDER_DEPLOYMENT, kinds.AUTOSCALER_EVENT)]
+        await asyncio.gather(*map(list_widest, wanted), *agents, *others, self._list(Scope(kinds.DAEMON_POD)))
         for demand in await asyncio.gather(*map(self._demand, buffers)):
             self.planner.set_demand(demand.buffer.key, demand)
         self.planner.decide(datetime.now(UTC))

@@ -8,11 +8,13 @@ import msgspec
 
 from capacitybuffer.model import wire
 from capacitybuffer.model.buffer import ScalableRef, read_buffer
-from capacitybuffer.model.holder import read_holder
+from capacitybuffer.model.daemon_set import read_daemon_pod
 from capacitybuffer.model.names import GROUP, VERSIONS
 from capacitybuffer.model.node import read_node
+from capacitybuffer.model.placeholder_deployment import read_placeholder_deployment
 from capacitybuffer.model.pod import read_pod
 from capacitybuffer.model.policy import read_limit_range, read_namespace, read_quota
+from capacitybuffer.model.verdict import Event, read_autoscaler_event
 from capacitybuffer.model.workload import Workload, read_custom_workload, read_job, read_pod_template, read_workload
 
 Value = TypeVar("Value")
@@ -86,10 +88,14 @@ VALIDATING_WEBHOOKS = Kind(
     _ADMISSION, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", wire.Object, _generation, False
 )
 DAEMON_SET = Kind("apps", "DaemonSet", "daemonsets", wire.Object, _generation)
+DAEMON_POD = Kind("apps", "DaemonSet", "daemonsets", wire.Loose, read_daemon_pod, purpose="new nodes")
 BUFFER_CRD = Kind(
     "apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions", wire.Loose, _status_fields, False
 )
-HOLDER = Kind("apps", "Deployment", "deployments", wire.Loose, read_holder, purpose="placeholders")
+PLACEHOLDER_DEPLOYMENT = Kind(
+    "apps", "Deployment", "deployments", wire.Loose, read_placeholder_deployment, purpose="placeholders"
+)
+AUTOSCALER_EVENT = Kind("", "Event", "events", Event, read_autoscaler_event, purpose="verdicts")
 
 DEPLOYMENT = Kind("apps", "Deployment", "deployments", wire.Loose, read_workload)
 STATEFUL_SET = Kind("apps", "StatefulSet", "statefulsets", wire.Loose, read_workload)

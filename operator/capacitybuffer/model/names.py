@@ -17,11 +17,13 @@ OUR_STRATEGIES = (ACTIVE_CAPACITY, PLACEHOLDER_PODS)
 
 BUFFER_LABEL = "capacitybuffer.operator/buffer"
 SHAPE_LABEL = "capacitybuffer.operator/shape"
-PEERS_LABEL = "capacitybuffer.operator/peers"
+PLACEMENT_LABEL = "capacitybuffer.operator/placement"
+GROUP_LABEL = "capacitybuffer.operator/group"
+PROVISIONAL_LABEL = "capacitybuffer.operator/provisional"
 PORT_LABEL_PREFIX = "capacitybuffer.operator/port-"
 BUFFER_ANNOTATION = "capacitybuffer.operator/buffer"
 SOURCE_ANNOTATION = "capacitybuffer.operator/source"
-STEERING_ANNOTATION = "capacitybuffer.operator/steering"
+ADDITIONS_ANNOTATION = "capacitybuffer.operator/additions"
 STAND_IN_ANNOTATION = "capacitybuffer.operator/stand-in-volumes"
 MANAGED_BY = {"app.kubernetes.io/managed-by": "capacity-buffer-operator"}
 

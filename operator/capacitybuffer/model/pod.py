@@ -25,6 +25,8 @@ class Pod(Struct, frozen=True, gc=False):
     on_every_node: bool
     """A DaemonSet's or a static Pod, which a new node would get too."""
     created: str
+    unschedulable: bool = False
+    """The scheduler has turned it down, or a gate keeps it from looking."""
 
 
 @lru_cache(maxsize=16384)
@@ -65,4 +67,5 @@ def read_pod(pod: wire.Pod) -> Pod | None:
         host_network=pod.spec.host_network,
         on_every_node=any(owner.kind in ("DaemonSet", "Node") for owner in metadata.owner_references),
         created=metadata.creation_timestamp or "",
+        unschedulable=any((c.type, c.status) == ("PodScheduled", "False") for c in pod.status.conditions),
     )

@@ -15,6 +15,7 @@ class Wire(Struct, rename="camel", gc=False):
 
 class OwnerReference(Wire):
     kind: str = ""
+    name: str = ""
     uid: str = ""
 
 

@@ -4,8 +4,9 @@ import msgspec
 from msgspec import Struct
 
 from capacitybuffer.model import wire
+from capacitybuffer.model.additions import Additions, without_additions
 from capacitybuffer.model.buffer import Count
-from capacitybuffer.model.names import SOURCE_ANNOTATION
+from capacitybuffer.model.names import ADDITIONS_ANNOTATION, SOURCE_ANNOTATION
 from capacitybuffer.model.selectors import Selector, parse_selector, read_selector
 from capacitybuffer.model.template import freeze, with_stand_in_volumes
 
@@ -18,6 +19,8 @@ class PodTemplate(Struct, frozen=True):
     owners: tuple[str, ...]
     source: str
     """On a template that we manage: the digest of the template that was admitted to make it."""
+    additions: Additions
+    """What we added to it, which `template` is without."""
 
 
 class Workload(Struct, frozen=True):
@@ -30,13 +33,15 @@ class Workload(Struct, frozen=True):
 
 def read_pod_template(body: wire.PodTemplate) -> PodTemplate:
     metadata = body.metadata
+    template, additions = without_additions(freeze(body.template), metadata.annotations.get(ADDITIONS_ANNOTATION, ""))
     return PodTemplate(
-        freeze(body.template),
+        template,
         metadata.generation,
         metadata.uid,
         metadata.resource_version,
         tuple(owner.uid for owner in metadata.owner_references),
         metadata.annotations.get(SOURCE_ANNOTATION, ""),
+        additions,
     )
 
 

@@ -48,8 +48,10 @@ def _ready(plan: Plan, size: Size, autoscaler_seen: bool, placeholder_failure: s
             return reason, _joined(f"{counted(size.replicas, 'unit')} {on_demand}", *caveats)
         return Reason.CAPACITY_AVAILABLE, _joined(tally, *caveats)
     reason, cause = room.shortage
-    if claim.placeholder and placeholder_failure:
-        caveats.insert(0, f"placeholders cannot be created: {placeholder_failure}")
+    if room.holding and (placeholder_failure or room.holding.failure):
+        caveats.insert(0, f"placeholders cannot be created: {placeholder_failure or room.holding.failure}")
+    elif room.holding and room.holding.verdict:
+        caveats.append(f"the autoscaler says {room.holding.verdict}")
     elif not (claim.placeholder or unit.forced_to_vci or autoscaler_seen or reason is Reason.UNIT_TOO_LARGE):
         caveats.append(NOBODY_ADDS_NODES)
     return reason, _joined(tally, cause, *caveats)

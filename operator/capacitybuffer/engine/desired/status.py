@@ -12,12 +12,18 @@ from capacitybuffer.model.wire import Json
 
 UPSTREAM_FIELDS = frozenset({"provisioningStrategy", "replicas", "podTemplateRef", "podTemplateGeneration"})
 EXTRA_FIELDS = frozenset({"observedGeneration", "readyReplicas", "vciInstanceType", "selector"})
+PROVISIONING = "Provisioning"
+"""The condition that an autoscaler sets once it acts on the buffer."""
 
 _OUR_REASONS = frozenset(Reason)
 
 
 def status_of(
-    plan: Plan, stored: Buffer, managed_generation: int | None, now: datetime, placeholder_failure: str = ""
+    plan: Plan,
+    stored: Buffer,
+    managed_generation: int | None,
+    now: datetime,
+    placeholder_failure: str = "",
 ) -> Json:
     buffer, shape, decision = plan.demand.buffer, plan.demand.shape, plan.decision
     old = stored.status
@@ -28,7 +34,7 @@ def status_of(
         "selector": f"{names.BUFFER_LABEL}={names.buffer_id(buffer.key)}",
     }
     if shape and decision.size:
-        own = None if shape.managed else buffer.spec.pod_template_ref
+        own = None if plan.has_managed_template else buffer.spec.pod_template_ref
         status["replicas"] = decision.size.replicas
         status["podTemplateRef"] = {"name": own.name if own else managed_key(buffer)[1]}
         status["podTemplateGeneration"] = shape.source.generation if own else managed_generation
@@ -39,9 +45,11 @@ def status_of(
 
     before = {condition["type"]: condition for condition in old.get("conditions", ())}
     ours = {}
-    for kind, (reason, message) in conditions_of(plan, "Provisioning" in before, placeholder_failure).items():
+    for kind, (reason, message) in conditions_of(plan, PROVISIONING in before, placeholder_failure).items():
         previous = before.get(kind, {})
         since = previous.get("lastTransitionTime") if previous.get("status") == reason.status else None
+        if kind is Type.READY and plan.room and plan.room.shortage and plan.room.holding and plan.room.holding.verdict:
+            message += f"; short since {since or timestamp(now)}"
         ours[kind.value] = {
             "type": kind.value,
             "status": reason.status,

@@ -10,6 +10,7 @@ from capacitybuffer.engine.resolve.local_admission import DEFAULT_TOLERATIONS, a
 from capacitybuffer.engine.resolve.validation import validate
 from capacitybuffer.engine.units import read_unit
 from capacitybuffer.model import wire
+from capacitybuffer.model.additions import Additions
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.kinds import POD, POD_TEMPLATE, kind_of
 from capacitybuffer.model.names import Key, digest, managed_template_name
@@ -106,10 +107,14 @@ def shape_of(buffer: Buffer, source: Source, admitted: bytes, snapshot: Snapshot
     unit = read_unit(buffer.namespace, admitted)
     managed = source.generation is None or _footprint(unit) != _footprint(read_unit(buffer.namespace, source.template))
     if managed and snapshot[POD_TEMPLATE].get(managed_key(buffer)) and not owned_template(buffer, snapshot):
-        name = managed_key(buffer)[1]
-        message = f"PodTemplate {name} exists and does not belong to this buffer: delete it or rename the buffer"
-        raise Refusal(Reason.NAME_TAKEN, message)
+        raise name_taken(buffer)
     return Shape(source, admitted, unit, managed)
+
+
+def name_taken(buffer: Buffer) -> Refusal:
+    name = managed_key(buffer)[1]
+    message = f"PodTemplate {name} exists and does not belong to this buffer: delete it or rename the buffer"
+    return Refusal(Reason.NAME_TAKEN, message)
 
 
 def _footprint(unit: Unit) -> tuple[object, ...]:
@@ -138,8 +143,8 @@ def resolve_without_dry_run(
         return Demand(buffer, refusal=refusal.finding)
 
 
-def template_is_current(template: PodTemplate, buffer: Buffer, shape: Shape) -> bool:
+def template_is_current(template: PodTemplate, buffer: Buffer, shape: Shape, additions: Additions) -> bool:
     """Compared as units, because a webhook may stamp each dry run with something new that changes nothing."""
-    return template.source == shape.source.digest and (
+    return (template.source, template.additions) == (shape.source.digest, additions) and (
         template.template == shape.admitted or read_unit(buffer.namespace, template.template) == shape.unit
     )

@@ -35,17 +35,13 @@ class Fit:
     placed: Ints
 
 
-def fit_units(unit: Unit, wanted: int, all_free: Ints, neighbours: Neighbours, avoided: Mask | None = None) -> Fit:
+def fit_units(unit: Unit, wanted: int, all_free: Ints, neighbours: Neighbours) -> Fit:
     table = neighbours.table
     match, needs = table.match(unit), table.needs(unit)
     nodes = match.usable
     free = all_free.take(nodes, axis=1)
     topology = Topology() if unit.forced_to_vci else read_topology(unit, match, neighbours)
-    if avoided is not None:
-        topology.close("other Pods' anti-affinity or host ports", avoided)
-    open_nodes = np.ones(len(nodes), dtype=bool)
-    for closed in topology.closed.values():
-        open_nodes &= ~closed[nodes]
+    open_nodes = topology.open_nodes(len(table))[nodes]
     room_by_resource = needs.room_by_resource(free)
     room = room_by_resource.min(axis=0) * open_nodes
     if topology.one_per_node:
@@ -96,7 +92,7 @@ def _place(count: int, room: Ints, load: Floats, step: Floats, allowances: list[
         node = node[np.lexsort((nth, (load[:, node] + step[:, node] * nth).max(axis=0)))]
         for level, allowance in allowances:
             domain = level.domains[node]
-            rank = _rank_within(domain)
+            rank = rank_within(domain)
             allowed = rank < allowance[domain]
             height = (np.maximum(level.counts, 0)[domain] + rank)[allowed]
             node = node[allowed][np.argsort(height, kind="stable")]
@@ -105,7 +101,7 @@ def _place(count: int, room: Ints, load: Floats, step: Floats, allowances: list[
         depth *= 4
 
 
-def _rank_within(groups: Ints) -> Ints:
+def rank_within(groups: Ints) -> Ints:
     """For each entry, how many earlier entries are in the same group."""
     order = np.argsort(groups, kind="stable")
     ranks = np.empty_like(groups)

@@ -1,18 +1,23 @@
 """Sharing the free room among buffers, oldest first."""
 
 import bisect
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from msgspec import Struct
 
-from capacitybuffer.engine.desired.placeholder import Placeholder
+from capacitybuffer.engine.holding.census import sure_count, take_census
+from capacitybuffer.engine.holding.hold import Holding, next_step
+from capacitybuffer.engine.holding.pause_pod import Placeholder
+from capacitybuffer.engine.holding.site import Rooms, Site
+from capacitybuffer.engine.holding.stock import Stock
 from capacitybuffer.engine.reasons import Finding, Reason
+from capacitybuffer.engine.scheduling.daemons import Daemons
 from capacitybuffer.engine.scheduling.fit import Fit, fit_units
-from capacitybuffer.engine.scheduling.holding import Holding, survey_placeholders
 from capacitybuffer.engine.scheduling.neighbours import Neighbours, Share
 from capacitybuffer.engine.scheduling.nodes import Ints, NodeTable
-from capacitybuffer.engine.scheduling.occupancy import Occupancy
+from capacitybuffer.engine.scheduling.occupancy import Occupancy, usage_of
 from capacitybuffer.engine.scheduling.peers import PeerIndex
 from capacitybuffer.engine.scheduling.rivals import MOST_NODES, MOST_RIVALS, least_room, room_less_margin
 from capacitybuffer.engine.scheduling.shortage import judge_density, judge_shortage
@@ -21,6 +26,11 @@ from capacitybuffer.model.placement import NamespaceLabels
 from capacitybuffer.model.unit import Unit
 
 _SHARES_PER_CHECKPOINT = 128
+_NOT_SCHEDULED_YET = Reason.WAITING_FOR_CAPACITY, "the nodes have room for the rest, which are not scheduled yet"
+_OUT_OF_REACH = (
+    Reason.WAITING_FOR_CAPACITY,
+    "the rest have placeholders, but real Pods are not sure to take their place",
+)
 
 
 class Claim(Struct, frozen=True):
@@ -35,6 +45,7 @@ class Room(Struct, frozen=True):
     density: Finding
     shortage: Finding | None = None
     holding: Holding | None = None
+    unstated_requests: tuple[str, ...] = ()
 
 
 @dataclass
@@ -51,14 +62,28 @@ class Ledger:
     give it, provided that the older shares stand, and costs no more than a checkpoint's worth of additions.
     """
 
-    def __init__(self, table: NodeTable, occupancy: Occupancy, namespace_labels: NamespaceLabels) -> None:
+    def __init__(
+        self,
+        table: NodeTable,
+        occupancy: Occupancy,
+        namespace_labels: NamespaceLabels,
+        stocks: Mapping[str, Stock],
+        daemon_sets: Sequence[Unit],
+    ) -> None:
+        self._stocks = stocks
         self.table = table
         self._pods = occupancy.peers
         self._namespace_labels = namespace_labels
         self._unclaimed = table.capacity - table.matrix(occupancy.used.items())
-        self._room_when_new = table.capacity - table.matrix(occupancy.used_by_daemons.items())
-        # What is free, and what has been taken by shares that could have gone elsewhere.
-        self._balances = np.stack([self._unclaimed, np.zeros_like(self._unclaimed)])
+        placeholders = (each.pod for stock in stocks.values() for each in stock.bound)
+        self._without_placeholders = self._unclaimed + table.matrix(usage_of(placeholders).items())
+        self._daemons = Daemons(
+            table.capacity - table.matrix(occupancy.used_by_daemons.items()),
+            Neighbours(table, namespace_labels, occupancy.daemon_peers, PeerIndex(), ("", "", "")),
+            daemon_sets,
+        )
+        # What is free, what has been taken by shares that could have gone elsewhere, and what no buffer holds.
+        self._balances = np.stack([self._unclaimed, np.zeros_like(self._unclaimed), self._without_placeholders])
         self._shares: list[Share] = []
         self._checkpoints = [_Checkpoint(("", "", ""), self._balances.copy())]
         self._share_peers: PeerIndex[Share] = PeerIndex()
@@ -66,27 +91,46 @@ class Ledger:
 
     def count(self, claim: Claim) -> tuple[Room, Fit]:
         self.withdraw(claim.order)
-        free, scattered = self._balances_before(claim.order)
+        free, scattered, not_held = self._balances_before(claim.order)
         neighbours = Neighbours(self.table, self._namespace_labels, self._pods, self._share_peers, claim.order)
         if claim.placeholder:
-            holding, avoided = survey_placeholders(claim.placeholder, claim.unit, neighbours, self._unclaimed)
-            ready = min(holding.held, claim.replicas)
-            fit = fit_units(claim.placeholder.unit(holding.anchored), claim.replicas - ready, free, neighbours, avoided)
-            unplaced = fit.wanted - fit.count
-        else:
-            holding = None
-            fit = fit_units(claim.unit, claim.replicas, free, neighbours)
-            rivals = [] if neighbours.met_older_units else self._rivals(fit, claim.order)
-            worst = least_room(fit, free, rivals) if rivals else None
-            ready = room_less_margin(fit, scattered) if worst is None else worst
-            unplaced = claim.replicas - ready
+            rooms = Rooms(self._unclaimed, self._without_placeholders, not_held)
+            site = Site(claim.placeholder, claim.unit, rooms, neighbours, self._daemons)
+            return self._hold(claim, claim.placeholder, site, free)
+        fit = fit_units(claim.unit, claim.replicas, free, neighbours)
+        rivals = [] if neighbours.met_older_units else self._rivals(fit, claim.order)
+        worst = least_room(fit, free, rivals) if rivals else None
+        ready = room_less_margin(fit, scattered) if worst is None else worst
         shortage = None
-        if unplaced:
-            shortage = judge_shortage(fit, unplaced, self.table, self._room_when_new)
-        elif ready < claim.replicas:
-            shortage = Reason.WAITING_FOR_CAPACITY, "the nodes have room for the rest, which are not scheduled yet"
+        if ready < claim.replicas:
+            shortage = judge_shortage(fit, claim.replicas - ready, self.table, self._daemons)
         if fit.count:
             self._record(_share_of(claim.order, fit))
+        unstated = self.table.unstated_requests(fit.match)
+        return Room(ready, judge_density(fit, self.table), shortage, unstated_requests=unstated), fit
+
+    def _hold(self, claim: Claim, placeholder: Placeholder, site: Site, free: Ints) -> tuple[Room, Fit]:
+        stock = self._stocks.get(placeholder.buffer_id, Stock())
+        census = take_census(site, stock, claim.replicas)
+        ready, unheld = sure_count(site, census.counted), census.missing.on_nodes.copy()
+        if not placeholder.gives_way:
+            beside = fit_units(claim.unit, ready, free, site.everyone)
+            ready = beside.count
+            unheld[beside.match.usable] += beside.placed
+        fit = fit_units(claim.unit, claim.replicas, self._unclaimed + site.usage(stock.bound), site.tenants)
+        shortage = None
+        if ready < claim.replicas and census.counted.sum() == claim.replicas:
+            shortage = _OUT_OF_REACH
+        elif ready < claim.replicas and fit.count == claim.replicas:
+            shortage = _NOT_SCHEDULED_YET
+        elif ready < claim.replicas:
+            shortage = judge_shortage(fit, claim.replicas - fit.count, self.table, self._daemons)
+        holding = next_step(site, stock, census, claim.replicas)
+        units = census.kept + unheld
+        nodes = np.flatnonzero(units)
+        if len(nodes):
+            held = census.kept[nodes]
+            self._record(Share(claim.order, claim.unit.peer, site.needs, nodes, units[nodes], None, False, False, held))
         return Room(ready, judge_density(fit, self.table), shortage, holding), fit
 
     def withdraw(self, order: Order) -> None:
@@ -146,6 +190,8 @@ def _enter(balances: Ints, share: Share, sign: int) -> None:
     balances[0][:, share.nodes] -= taken
     if share.scattered:
         balances[1][:, share.nodes] += taken
+    if share.held is not None:
+        balances[2][:, share.nodes] -= share.needs.vector * share.held * sign
 
 
 def _searchable(fit: Fit) -> bool:

@@ -1,7 +1,7 @@
 """The Pods that a unit would meet: existing ones, and the units of older buffers."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -26,33 +26,47 @@ class Share:
     one_per_node: bool
     scattered: bool
     """Whether the scheduler had a choice of nodes for them at all."""
+    held: Ints | None = None
+    """Those of `units` that placeholders hold, whose room is thus not free in the first place."""
 
     @property
     def amounts(self) -> Ints:
-        return self.needs.vector * self.units
+        """What it takes of the free room."""
+        return self.needs.vector * (self.units if self.held is None else self.units - self.held)
 
 
+@dataclass(eq=False)
 class Neighbours:
-    def __init__(
-        self,
-        table: NodeTable,
-        namespace_labels: NamespaceLabels,
-        pods: PeerIndex[str],
-        shares: PeerIndex[Share],
-        before: Order,
-        ignored_namespace: str | None = None,
-    ) -> None:
-        self.table = table
-        self.namespace_labels = namespace_labels
-        self.met_older_units = False
-        self._pods = pods
-        self._shares = shares
-        self._before = before
-        self._ignored_namespace = ignored_namespace
+    table: NodeTable
+    namespace_labels: NamespaceLabels
+    pods: PeerIndex[str]
+    shares: PeerIndex[Share]
+    before: Order
+    ignored: Callable[[Peer], bool] | None = None
+    held_units_only: bool = False
+    met_older_units: bool = field(default=False, init=False)
+    passed_over_units: bool = field(default=False, init=False)
+    """Whether `held_units_only` has made a difference."""
 
-    def existing(self, ignored_namespace: str | None = None) -> "Neighbours":
-        """The same without older buffers' units, and without one namespace's Pods."""
-        return Neighbours(self.table, self.namespace_labels, self._pods, PeerIndex(), self._before, ignored_namespace)
+    def existing(self) -> "Neighbours":
+        """The same without older buffers' units."""
+        return replace(self, shares=PeerIndex())
+
+    def ignoring(self, ignored: Callable[[Peer], bool]) -> "Neighbours":
+        return replace(self, ignored=ignored)
+
+    def with_held_units_only(self) -> "Neighbours":
+        return replace(self, held_units_only=True)
+
+    def peers(self) -> Iterable[Peer]:
+        return self.pods.places.keys()
+
+    def residents(self, nodes: Mask) -> dict[Peer, set[str]]:
+        """The Pods on these nodes, each kind with the names of those that it is on. This goes over all Pods."""
+        names = {self.table.nodes[node].name for node in np.flatnonzero(nodes).tolist()}
+        return {
+            peer: names & places.keys() for peer, places in self.pods.places.items() if not names.isdisjoint(places)
+        }
 
     def selected_by(self, term: PodTerm, only: Callable[[Peer], bool] = lambda _: True) -> Ints:
         """How many are on each node."""
@@ -64,7 +78,7 @@ class Neighbours:
     def repelling(self, peer: Peer) -> dict[str, Ints]:
         """By topology key, those whose anti-affinity selects the peer."""
         found: dict[str, set[Peer]] = {}
-        for index in (self._pods, self._shares):
+        for index in (self.pods, self.shares):
             for key, repeller in index.repelling(peer, self.namespace_labels):
                 found.setdefault(key, set()).add(repeller)
         return {key: self._count_peers(peers) for key, peers in sorted(found.items())}
@@ -78,18 +92,24 @@ class Neighbours:
         return occupied[ids]
 
     def _count(self, find: Callable[[PeerIndex[Any]], Iterable[Peer]]) -> Ints:
-        return self._count_peers({*find(self._pods), *find(self._shares)})
+        return self._count_peers({*find(self.pods), *find(self.shares)})
 
     def _count_peers(self, peers: set[Peer]) -> Ints:
         counts = np.zeros(len(self.table), dtype=np.int64)
         for peer in peers:
-            if peer.namespace == self._ignored_namespace:
+            if self.ignored and self.ignored(peer):
                 continue
-            for node, pods in self._pods.places.get(peer, {}).items():
+            for node, pods in self.pods.places.get(peer, {}).items():
                 if node in self.table.index:
                     counts[self.table.index[node]] += pods
-            for share in self._shares.places.get(peer, ()):
-                if share.order < self._before:
-                    counts[share.nodes] += share.units
-                    self.met_older_units = True
+            for share in self.shares.places.get(peer, ()):
+                if share.order < self.before:
+                    counts[share.nodes] += self._units_of(share)
         return counts
+
+    def _units_of(self, share: Share) -> Ints | int:
+        self.met_older_units = True
+        if not self.held_units_only:
+            return share.units
+        self.passed_over_units = True
+        return 0 if share.held is None else share.held

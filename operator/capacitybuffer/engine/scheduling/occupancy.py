@@ -1,5 +1,7 @@
 """What existing Pods take from each node, kept up to date one Pod at a time."""
 
+from collections.abc import Iterable
+
 from capacitybuffer.engine.scheduling.nodes import POD_SLOTS, footprint
 from capacitybuffer.engine.scheduling.peers import PeerIndex
 from capacitybuffer.model.pod import Pod
@@ -12,6 +14,7 @@ class Occupancy:
         self.used: _Usage = {}
         self.used_by_daemons: _Usage = {}
         self.peers: PeerIndex[str] = PeerIndex()
+        self.daemon_peers: PeerIndex[str] = PeerIndex()
 
     def replace(self, old: Pod | None, new: Pod | None) -> bool:
         """Whether any node is affected."""
@@ -20,8 +23,16 @@ class Occupancy:
             self.peers.add(pod.peer, pod.node, sign)
             _charge(self.used, pod, sign)
             if pod.on_every_node:
+                self.daemon_peers.add(pod.peer, pod.node, sign)
                 _charge(self.used_by_daemons, pod, sign)
         return bool(changes)
+
+
+def usage_of(pods: Iterable[Pod]) -> _Usage:
+    usage: _Usage = {}
+    for pod in pods:
+        _charge(usage, pod, 1)
+    return usage
 
 
 def _charge(usage: _Usage, pod: Pod, sign: int) -> None:

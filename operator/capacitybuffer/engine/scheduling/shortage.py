@@ -5,9 +5,10 @@ from collections import Counter
 import numpy as np
 
 from capacitybuffer.engine.reasons import Finding, Reason
+from capacitybuffer.engine.scheduling.daemons import Daemons
 from capacitybuffer.engine.scheduling.fit import Fit
 from capacitybuffer.engine.scheduling.growth import nodes_needed
-from capacitybuffer.engine.scheduling.nodes import ADDRESSES, POD_SLOTS, Ints, NodeTable
+from capacitybuffer.engine.scheduling.nodes import DENSITY, Ints, NodeTable
 from capacitybuffer.model.quantity import ONE, show
 from capacitybuffer.model.text import counted
 
@@ -16,7 +17,7 @@ _MOST_TYPES_NAMED = 3
 
 
 def resource_label(name: str) -> str:
-    return "Pod slots" if name in (POD_SLOTS, ADDRESSES) else name
+    return "Pod slots" if name in DENSITY else name
 
 
 def judge_density(fit: Fit, table: NodeTable) -> Finding:
@@ -24,7 +25,7 @@ def judge_density(fit: Fit, table: NodeTable) -> Finding:
         return _no_matching_nodes(fit, table)
     if fit.count >= fit.wanted and fit.match.all_known:
         return _ENOUGH_SLOTS
-    slots = fit.room_by_resource[: 1 if fit.unit.host_network else 2].min(axis=0)
+    slots = fit.room_by_resource[: fit.needs.slot_rows].min(axis=0)
     known = table.known[fit.match.usable]
     if slots[known].sum() >= fit.wanted:
         return _ENOUGH_SLOTS
@@ -40,14 +41,18 @@ def judge_density(fit: Fit, table: NodeTable) -> Finding:
     )
 
 
-def judge_shortage(fit: Fit, missing: int, table: NodeTable, room_when_new: Ints) -> Finding:
-    """`room_when_new` is the nodes' capacity less their DaemonSet Pods."""
-    matching = fit.match.matching
+def judge_shortage(fit: Fit, missing: int, table: NodeTable, daemons: Daemons) -> Finding:
+    matching, room_when_new = fit.match.matching, daemons.room_when_new
     if not len(matching):
         return _no_matching_nodes(fit, table)
     per_new_node = fit.needs.room_by_resource(room_when_new.take(matching, axis=1)).min(axis=0)
     if not per_new_node.any() and not fit.unit.forced_to_vci:
         return Reason.UNIT_TOO_LARGE, _too_large(fit, table, room_when_new)
+    obstruction = daemons.obstruction(fit.unit, fit.match)
+    per_new_node[obstruction.closed[matching]] = 0
+    if not per_new_node.any() and not fit.unit.forced_to_vci:
+        cause = f"a DaemonSet keeps the unit off every matching node by {obstruction.cause}"
+        return Reason.UNIT_TOO_LARGE, f"{cause}, and would on a new one too"
     parts = [_cause(fit, table)]
     if not fit.unit.forced_to_vci:
         parts.append(nodes_needed(fit, missing, table, per_new_node))
@@ -88,7 +93,7 @@ def _cause(fit: Fit, table: NodeTable) -> str:
 
 
 def _running_out(resource: str, where: str, fit: Fit, table: NodeTable) -> str:
-    if resource == resource_label(POD_SLOTS):
+    if resource == resource_label(DENSITY[0]):
         return f"Pod slots run out {where} ({_holds(fit, table)})"
     return f"{resource} runs out {where}"
 
@@ -134,7 +139,7 @@ def _too_large(fit: Fit, table: NodeTable, room_when_new: Ints) -> str:
         most = capacity[fit.needs.rows][:, matching].max(axis=1)
         for name, has, needs in zip(fit.needs.names, most.tolist(), fit.needs.amounts.ravel().tolist(), strict=True):
             if has < needs:
-                if name in (POD_SLOTS, ADDRESSES):
+                if name in DENSITY:
                     return f"no matching node has a Pod slot, {state}"
                 wanted = show(name, dict(fit.unit.requests)[name])
                 largest = show(name, max(0, has) * (1 if name == "cpu" else ONE))

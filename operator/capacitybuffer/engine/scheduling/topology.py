@@ -29,6 +29,10 @@ class Cap:
     """The domains among which the emptiest is sought. None if it stands at 0 for good."""
     missing_domains: int = 0
 
+    @property
+    def is_spread(self) -> bool:
+        return self.contenders is not None or self.missing_domains > 0
+
 
 @dataclass
 class Topology:
@@ -39,15 +43,29 @@ class Topology:
     caps: list[Cap] = field(default_factory=list)
     follows_first: tuple[str, ...] = ()
     """The topology keys under which all units must join whichever is placed first."""
+    closed_by_pods: list[tuple[str, Mask]] = field(default_factory=list)
+    """The part of `closed` where Pods keep the unit out, by topology key."""
+    unsuitable: list[Mask] = field(default_factory=list)
+    """The rest of it, where a node lacks a label or a Pod that the unit needs."""
 
-    def close(self, cause: str, nodes: Mask) -> None:
+    def close(self, cause: str, nodes: Mask, by_pods_on: str = "") -> None:
         self.closed[cause] = self.closed[cause] | nodes if cause in self.closed else nodes
+        if by_pods_on:
+            self.closed_by_pods.append((by_pods_on, nodes))
+        else:
+            self.unsuitable.append(nodes)
+
+    def open_nodes(self, size: int, beside_other_pods: bool = True) -> Mask:
+        result = np.ones(size, dtype=bool)
+        for nodes in self.closed.values() if beside_other_pods else self.unsuitable:
+            result &= ~nodes
+        return result
 
 
 def read_topology(unit: Unit, match: Match, neighbours: Neighbours) -> Topology:
     topology = Topology(one_per_node=HOST_PORTS if unit.peer.ports else "")
-    for cause, _, nodes in conflicts(unit, neighbours):
-        topology.close(cause, nodes)
+    for cause, key, nodes in conflicts(unit, neighbours):
+        topology.close(cause, nodes, key)
     for term in unit.peer.anti_affinity:
         if term.selects(unit.peer, neighbours.namespace_labels):
             _one_per_domain(term, neighbours, topology)
@@ -102,7 +120,8 @@ def _one_per_domain(term: PodTerm, neighbours: Neighbours, topology: Topology) -
 
 def _affinity(unit: Unit, neighbours: Neighbours, topology: Topology) -> None:
     keys = tuple(term.topology_key for term in unit.affinity)
-    allowed = anchors(unit, neighbours)
+    # An older buffer's unit is no Pod to be near.
+    allowed = anchors(unit, neighbours.existing())
     if allowed is None:
         topology.follows_first = keys
         allowed = [neighbours.table.domains(key)[0] >= 0 for key in keys]
@@ -128,4 +147,4 @@ def _spread(
         topology.caps.append(Cap(cause, key, ids, counts, spread.max_skew, None if missing else contenders, missing))
     else:
         emptiest = 0 if missing else counts[contenders].min()
-        topology.close(cause, (counts - emptiest > spread.max_skew)[ids])
+        topology.close(cause, (counts - emptiest > spread.max_skew)[ids], key)

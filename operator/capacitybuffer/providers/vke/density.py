@@ -26,10 +26,12 @@ class Density(Struct, frozen=True):
     """Every Pod off the host network takes one. None where the network model sets no such budget."""
     formula: str
     known: bool = True
+    advertised: int | None = None
+    """The node's own figure. It is already less the Pods that hold an address without requesting one."""
 
     @property
     def for_user(self) -> int:
-        return self.slots if self.addresses is None else min(self.slots, self.addresses)
+        return min(budget for budget in (self.slots, self.addresses, self.advertised) if budget is not None)
 
 
 def network_model(network: Network, snapshot: Snapshot) -> str:
@@ -57,7 +59,7 @@ def density_of(node: Node, model: str, network: Network, catalogue: Catalogue) -
 
 
 def _vpc_cni(node: Node, max_pods: int, network: Network, catalogue: Catalogue) -> Density:
-    budgets, steps = [], []
+    addresses, advertised, steps = None, None, []
     advertised_branches = node.allocatable.get(BRANCH_ENI, 0) // ONE
     if ecs := catalogue.ecs.get(node.instance_type):
         annotation = node.annotations.get(TRUNK_ANNOTATION)
@@ -66,17 +68,16 @@ def _vpc_cni(node: Node, max_pods: int, network: Network, catalogue: Catalogue) 
         if branches is None:
             branches = advertised_branches or ecs.branch_enis
         addresses = max(0, ecs.enis - reserved) * ecs.ips_per_eni + branches
-        budgets.append(addresses)
         plus_branches = f" + {branches} branches" if trunk else ""
         steps.append(
             f"({ecs.enis} ENIs - {reserved}) x {ecs.ips_per_eni} + 1{plus_branches} = {addresses + 1}, "
             f"{addresses} for the user"
         )
     if ENI_IP in node.allocatable:
-        budgets.append(node.allocatable[ENI_IP] // ONE + advertised_branches)
-        steps.append(f"{budgets[-1]} addresses advertised")
+        advertised = node.allocatable[ENI_IP] // ONE + advertised_branches
+        steps.append(f"{advertised} addresses advertised")
     formula = "; ".join([*(steps or ["ENIs unknown"]), f"max-pods {max_pods}"])
-    return Density(max_pods, min(budgets, default=None), formula, known=bool(budgets))
+    return Density(max_pods, addresses, formula, known=bool(steps), advertised=advertised)
 
 
 class _Trunk(Struct, rename="camel"):

@@ -1,0 +1,1 @@
+"""Holding room with placeholder Pods: which of them count, where the missing ones go, and the next step there."""

@@ -1,0 +1,191 @@
+"""The placeholders to add now, each with the steering that brings it to the right place.
+
+Most need none. Where the scheduler sees more room than a real Pod has, they fill existing nodes in waves that name
+hosts, and those that must wait for a node are kept off the existing ones by other means.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from capacitybuffer.engine.holding.census import Census
+from capacitybuffer.engine.holding.domains import Batch, batches_by_domain, one_batch, spread_is_even
+from capacitybuffer.engine.holding.next_pods import counts_with, emptiest, most_on_a_new_host
+from capacitybuffer.engine.holding.repulsion import repel_daemons, repel_residents
+from capacitybuffer.engine.holding.site import Site
+from capacitybuffer.engine.holding.steering import Steering, Template, steered
+from capacitybuffer.engine.holding.stock import BoundPod, Group, Stock
+from capacitybuffer.engine.scheduling.nodes import UNLIMITED, Ints, Mask
+from capacitybuffer.model.names import HOSTNAME
+from capacitybuffer.model.selectors import Requirement
+
+_LONGEST_HOST_LIST = 100
+# Small units fill a node's Pod slots first, and a pool at zero does not show how many it has. No node has fewer.
+_FIRST_WAVE = 4
+_SMALL_CPU = 500
+
+
+@dataclass
+class Additions:
+    pods: dict[str, int] = field(default_factory=dict)
+    """By Deployment."""
+    templates: dict[str, Template] = field(default_factory=dict)
+    on_nodes: int = 0
+    """How many of them should be bound at once."""
+    in_waves: bool = False
+
+    @property
+    def total(self) -> int:
+        return sum(self.pods.values())
+
+    def add(self, template: Template, count: int) -> None:
+        if count:
+            self.templates[template.deployment] = template
+            self.add_to(template.deployment, count)
+
+    def add_to(self, deployment: str, count: int) -> None:
+        self.pods[deployment] = self.pods.get(deployment, 0) + count
+
+
+def plan_additions(site: Site, stock: Stock, census: Census, leaving: list[BoundPod], most: int) -> Additions:
+    return _Planner(site, stock, census, leaving).plan(most)
+
+
+class _Planner:
+    def __init__(self, site: Site, stock: Stock, census: Census, leaving: list[BoundPod]) -> None:
+        self._site, self._stock, self._census = site, stock, census
+        self._leaving = set(leaving)
+        self._staying = site.count(stock.bound) - site.count(leaving)
+        free = site.rooms.free + site.usage(leaving)
+        self._apparent = site.apparent_room(free) * (site.bindable & census.reach)
+        if site.one_per_node:
+            self._apparent *= self._staying == 0
+        self._allowed = np.minimum(np.minimum(self._apparent, site.true_room(free)), census.room)
+        self._per_new_node = self._density_of_new_nodes()
+        self._result = Additions()
+
+    def plan(self, most: int) -> Additions:
+        site, census = self._site, self._census
+        unaided = not (self._per_new_node or site.obstruction or self._overstated(self._apparent > 0))
+        all_count = (self._staying == census.counted).all()
+        if unaided and all_count and not site.exclusions and spread_is_even(site.topology.caps):
+            batches = [one_batch(site, census, own_spread=True)]
+        else:
+            self._apply_host_spread()
+            batches = batches_by_domain(site, census)
+        for batch in batches:
+            self._fill_nodes(batch, most - self._result.total)
+        for batch in batches:
+            self._ask_for_nodes(batch, min(batch.on_new_nodes, self._most_waiting(), most - self._result.total))
+        return self._result
+
+    def _overstated(self, nodes: Mask) -> bool:
+        return bool((self._apparent > self._allowed)[nodes & ~self._site.unavoidable].any())
+
+    def _density_of_new_nodes(self) -> int:
+        """0 unless it is less than the autoscaler would put there."""
+        site = self._site
+        when_new, matching = site.daemons.room_when_new, site.match.matching
+        true, apparent = site.true_room(when_new)[matching], site.apparent_room(when_new)[matching]
+        hidden = true[(true > 0) & (true < apparent)]
+        return int(hidden.min()) if len(hidden) else 0
+
+    def _most_waiting(self) -> int:
+        site = self._site
+        if site.obstruction.everywhere:
+            return 0
+        requests = dict(site.unit.requests)
+        small = requests.get("cpu", 0) < _SMALL_CPU and not any("/" in name for name in requests)
+        return _FIRST_WAVE if small and site.table.limits_density and not len(site.match.matching) else UNLIMITED
+
+    def _apply_host_spread(self) -> None:
+        """First every node up to the height where the emptiest ends, and then each up to the skew above that."""
+        census, caps = self._census, self._site.topology.caps
+        placed = census.kept + census.missing.on_nodes
+        for cap in caps:
+            if cap.topology_key == HOSTNAME:
+                floor, now = emptiest(cap, counts_with(cap, placed)), counts_with(cap, census.kept)[cap.domains]
+                below = np.clip(floor - now, 0, self._allowed)
+                self._allowed = below if below.any() else np.clip(floor + cap.skew - now, 0, self._allowed)
+        by_spread = most_on_a_new_host(caps, placed)
+        if by_spread < UNLIMITED:
+            self._per_new_node = min(by_spread, self._per_new_node or by_spread)
+
+    def _fill_nodes(self, batch: Batch, most: int) -> None:
+        nodes = self._site.table.satisfy(batch.steering.nodes)
+        count = min(batch.on_nodes, most, int(self._allowed[nodes].sum()))
+        if not count:
+            return
+        steering = batch.steering
+        if self._per_new_node or self._site.obstruction or self._overstated(nodes):
+            if batch.overlaps and self._result.on_nodes:
+                return
+            steering, count = self._wave(steering, nodes, count)
+            self._result.in_waves = True
+        self._result.add(steered(self._site.pause, steering), count)
+        self._result.on_nodes += count
+
+    def _wave(self, steering: Steering, nodes: Mask, count: int) -> tuple[Steering, int]:
+        """One limit for each node, and no node that has a lower one. Both also guide a later consolidation."""
+        site = self._site
+        limits = np.where(self._apparent > self._allowed, self._staying + self._allowed, UNLIMITED)
+        limits[site.bindable & ~site.topology.open_nodes(len(limits))] = 0
+
+        def room_under(limit: int) -> Ints:
+            room: Ints = np.clip(limit - self._staying, 0, self._allowed) * (nodes & (limits >= limit))
+            return room
+
+        choices = np.unique(limits[nodes & (self._allowed > 0)]).tolist()
+        limit = max(choices, key=lambda each: (min(count, int(room_under(each).sum())), -each))
+        room = room_under(limit)
+        count = min(count, int(room.sum()))
+        hosts, operator = np.flatnonzero(nodes & (limits < limit)), "NotIn"
+        if len(hosts) > _LONGEST_HOST_LIST:
+            roomiest = np.argsort(-room, kind="stable")[: min(_LONGEST_HOST_LIST, np.count_nonzero(room))]
+            hosts, operator, count = roomiest, "In", min(count, int(room[roomiest].sum()))
+        names = {site.table.nodes[node].labels.get(HOSTNAME, "") for node in hosts.tolist()} - {""}
+        if names:
+            steering = steering.with_nodes(Requirement(HOSTNAME, operator, tuple(sorted(names))))
+        return steering.with_per_node(limit if limit < UNLIMITED else 0), count
+
+    def _ask_for_nodes(self, batch: Batch, count: int) -> None:
+        if count <= 0:
+            return
+        steering = self._for_new_nodes(batch.steering)
+        if batch.widened:
+            widened = self._for_new_nodes(batch.widened)
+            refused = any(verdict.refuses for group in self._asking(steering) for verdict in group.verdicts)
+            if refused or any(group.deployment.replicas > len(group.bound) for group in self._asking(widened)):
+                steering = widened
+        for group in self._asking(steering):
+            # As long as none of them gets bound, what they repel is still enough.
+            if group.deployment.provisional and group.unschedulable and not group.bound:
+                self._result.add_to(group.name, count)
+                return
+        template = self._waiting_template(steering)
+        existing = self._stock.groups.get(template.deployment)
+        # A Deployment sheds its waiting Pods first, so a provisional one must go whole to shed one that is bound.
+        if existing and existing.deployment.provisional and self._leaving.intersection(existing.bound):
+            return
+        if self._result.in_waves:
+            # They would take the waves' room, so only those that wait already go on waiting.
+            count = min(count, existing.unschedulable) if existing else 0
+        self._result.add(template, count)
+
+    def _for_new_nodes(self, steering: Steering) -> Steering:
+        return steering.with_nodes(*self._site.obstruction.escapes).with_per_node(self._per_new_node)
+
+    def _asking(self, steering: Steering) -> list[Group]:
+        template = steered(self._site.pause, steering)
+        groups = self._stock.groups.values()
+        return [g for g in groups if g.name == template.deployment or g.deployment.provisional == template.group]
+
+    def _waiting_template(self, steering: Steering) -> Template:
+        site = self._site
+        avoided = site.table.satisfy(steering.nodes) & (self._apparent > self._allowed) & ~site.unavoidable
+        if steering.per_node:
+            avoided &= self._staying < steering.per_node
+        repelled = repel_daemons(site.obstruction.peers)
+        if avoided.any():
+            repelled += repel_residents(site.everyone.residents(avoided), site.daemons.peers)
+        return steered(site.pause, steering, repelled)

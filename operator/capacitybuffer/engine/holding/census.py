@@ -1,0 +1,123 @@
+"""Which of a buffer's bound placeholders count, which stay, and where the missing ones belong."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from capacitybuffer.engine.holding.next_pods import NextPods, place_next_pods, within_caps
+from capacitybuffer.engine.holding.site import Site
+from capacitybuffer.engine.holding.stock import BoundPod, Stock
+from capacitybuffer.engine.scheduling.fit import fit_units
+from capacitybuffer.engine.scheduling.nodes import UNLIMITED, Ints, Mask, sum_by
+from capacitybuffer.engine.scheduling.topology import read_topology
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    counted: Ints
+    kept: Ints
+    """Also those that will count once the missing ones are there."""
+    room: Ints
+    """What each node could take beside `kept`, but for the caps, once the others are gone."""
+    reach: Mask
+    """All nodes, unless the units must stay together."""
+    missing: NextPods
+    useless: list[BoundPod]
+    outdated: list[BoundPod]
+    """They are kept, but have an earlier shape."""
+
+
+def take_census(site: Site, stock: Stock, replicas: int) -> Census:
+    bound = stock.bound
+    # A provisional Pod repels tenants' Pods, which could then not take its place.
+    held = site.for_the_unit(
+        _units_in([each for each in bound if not each.group.deployment.provisional], site), site.topology
+    )
+    none = np.zeros_like(held)
+    room, reach = none, np.ones(len(held), dtype=bool)
+    if site.topology.follows_first or held.sum() < replicas or site.topology.caps:
+        reclaimable = site.true_room(site.rooms.free + site.usage(bound)) * site.bindable
+        room = np.maximum(site.for_the_unit(reclaimable, site.topology), held)
+    if site.topology.follows_first:
+        reach = _best_domain(site, held, room)
+        held, room = held * reach, room * reach
+    counted = within_caps(site.topology.caps, held, replicas)
+
+    wanted, stranded, missing = replicas - int(counted.sum()), none, NextPods(none, none, 0)
+    if wanted:
+        # Moving these would only bring them back.
+        stranded = within_caps([], site.count(bound) * site.unavoidable, wanted)
+        missing = _place_missing(site, counted, held - counted, room - counted, reach, wanted - int(stranded.sum()))
+    kept = counted + np.minimum(held - counted, missing.on_nodes)
+    missing = NextPods(missing.on_nodes - (kept - counted), missing.on_new_nodes, missing.elsewhere)
+    useless, outdated = _sort_out(bound, kept + stranded, site)
+    return Census(counted, kept, np.maximum(room - kept, 0), reach, missing, useless, outdated)
+
+
+def sure_count(site: Site, counted: Ints) -> int:
+    """How many real Pods start, whatever the order in which the scheduler places them."""
+    unit, topology = site.unit, site.topology
+    # A Pod that was nominated to a node, or has grown there, has first claim on it.
+    units = np.minimum(counted, site.table.needs(unit).room_by_resource(site.rooms.not_held).min(axis=0))
+    if site.meets_older_units:
+        topology = read_topology(unit, site.match, site.tenants)
+        units = site.for_the_unit(units, topology)
+    count = int(within_caps(topology.caps, units, UNLIMITED).sum() if topology.caps else units.sum())
+    if count and (len(topology.caps) > 1 or topology.follows_first):
+        # Real Pods take free room before they preempt, and a first few in the wrong place can shut out the rest.
+        for neighbours in (site.tenants, site.tenants.existing()):
+            count = fit_units(unit, count, site.rooms.without_placeholders, neighbours).count
+    return count
+
+
+def _units_in(pods: list[BoundPod], site: Site) -> Ints:
+    """By what they request, since they may have an earlier shape, and within Pod density."""
+    needs = site.table.needs(site.unit)
+    by_requests = needs.room_by_resource(site.usage(pods))[needs.slot_rows :].min(axis=0, initial=UNLIMITED)
+    by_density = site.needs.room_by_resource(site.rooms.not_held)[: site.needs.slot_rows].min(axis=0)
+    units: Ints = np.minimum(site.count(pods), np.minimum(by_requests, by_density))
+    return units
+
+
+def _best_domain(site: Site, held: Ints, room: Ints) -> Mask:
+    """The domain that holds most, or else has most room."""
+    if not room.any():
+        return np.ones(len(held), dtype=bool)
+    labels = [site.table.domains(key)[0] for key in site.topology.follows_first]
+    domains = np.unique(labels, axis=1, return_inverse=True)[1].ravel()
+    best = sum_by(domains, held if held.any() else room).argmax()
+    in_best: Mask = domains == best
+    return in_best
+
+
+def _place_missing(site: Site, counted: Ints, spare: Ints, room: Ints, reach: Mask, missing: int) -> NextPods:
+    caps = site.topology.caps
+    if not caps:
+        on_nodes = within_caps([], np.minimum(room, missing), missing)
+        return NextPods(on_nodes, np.zeros_like(room), missing - int(on_nodes.sum()))
+    # A cordoned or tainted node still shows that its zone exists.
+    growable = site.match.selected & ~site.table.virtual & reach & site.table.satisfy(site.exclusions)
+    growable &= site.topology.open_nodes(len(room), beside_other_pods=False)
+    when_new = site.true_room(site.daemons.room_when_new)[site.match.matching]
+    per_new_node = int(when_new[when_new > 0].min(initial=UNLIMITED))
+    return place_next_pods(caps, counted, spare, room, growable, per_new_node, missing)
+
+
+def _sort_out(pods: list[BoundPod], staying: Ints, site: Site) -> tuple[list[BoundPod], list[BoundPod]]:
+    """The useless and the outdated, given how many stay on each node."""
+
+    def worth(each: BoundPod) -> tuple[bool, bool]:
+        deployment = each.group.deployment
+        return bool(deployment.provisional), deployment.shape != site.pause.shape
+
+    left = staying.tolist()
+    useless, outdated = [], []
+    for each in sorted(pods, key=worth):
+        node = site.table.index.get(each.pod.node)
+        if node is None or not left[node]:
+            useless.append(each)
+            continue
+        left[node] -= 1
+        if each.group.deployment.shape != site.pause.shape:
+            outdated.append(each)
+    return useless, outdated

@@ -1,0 +1,120 @@
+"""Sorting the missing placeholders by the zones, or other wide domains, that they must go to.
+
+A placeholder cannot count the workload's Pods, which are in another namespace. Where those are uneven, node affinity
+takes the place of the spread constraint.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from capacitybuffer.engine.holding.census import Census
+from capacitybuffer.engine.holding.next_pods import counts_with, emptiest
+from capacitybuffer.engine.holding.site import Site
+from capacitybuffer.engine.holding.steering import Steering
+from capacitybuffer.engine.scheduling.nodes import Ints
+from capacitybuffer.engine.scheduling.topology import Cap
+from capacitybuffer.model.names import HOSTNAME
+from capacitybuffer.model.selectors import Requirement
+
+
+@dataclass(frozen=True)
+class Batch:
+    steering: Steering
+    on_nodes: int
+    on_new_nodes: int
+    widened: Steering | None = None
+    """Also allows domains that have no node yet, for when the autoscaler can add none in these."""
+    overlaps: bool = False
+    """Whether its domains are other batches' too."""
+
+
+def spread_is_even(caps: list[Cap]) -> bool:
+    """If so, the unit's constraints allow the same among placeholders as among the workload's Pods."""
+    for cap in caps:
+        if not cap.is_spread:
+            continue
+        # A new host starts at 0, and so does the emptiest while minDomains is not met.
+        from_zero = cap.topology_key == HOSTNAME or cap.contenders is None
+        counts = cap.counts if cap.contenders is None else cap.counts[cap.contenders]
+        if (counts != (0 if from_zero else counts[0])).any():
+            return False
+    return True
+
+
+def one_batch(site: Site, census: Census, own_spread: bool) -> Batch:
+    missing = census.missing
+    on_new_nodes = int(missing.on_new_nodes.sum()) + missing.elsewhere
+    return Batch(Steering(site.exclusions, own_spread), int(missing.on_nodes.sum()), on_new_nodes)
+
+
+def batches_by_domain(site: Site, census: Census) -> list[Batch]:
+    caps = [cap for cap in site.topology.caps if cap.is_spread and cap.topology_key != HOSTNAME]
+    if not caps:
+        return [one_batch(site, census, own_spread=False)]
+    on_nodes, on_new_nodes = census.missing.on_nodes.copy(), census.missing.on_new_nodes.copy()
+    placed = census.kept + on_nodes + on_new_nodes
+    last = []
+    if len(caps) == 1:
+        last.append(_free_choice(site, census, caps[0], on_nodes, on_new_nodes))
+    if census.missing.elsewhere:
+        last.append(_new_domains(site, caps, placed, census.missing.elsewhere))
+
+    by_domains: dict[tuple[int, ...], list[int]] = {}
+    for node in np.flatnonzero(on_nodes + on_new_nodes).tolist():
+        by_domains.setdefault(tuple(int(cap.domains[node]) for cap in caps), []).append(node)
+    batches = []
+    for domains, nodes in sorted(by_domains.items()):
+        narrow = wide = Steering(site.exclusions)
+        for cap, domain in zip(caps, domains, strict=True):
+            narrow = narrow.with_nodes(*_inside(site, cap, [domain]))
+            wide = wide.with_nodes(*_outside_the_rest(site, cap, [domain]))
+        batches.append(Batch(narrow, int(on_nodes[nodes].sum()), int(on_new_nodes[nodes].sum()), wide))
+    return batches + [batch for batch in last if batch.on_nodes or batch.on_new_nodes]
+
+
+def _free_choice(site: Site, census: Census, cap: Cap, on_nodes: Ints, on_new_nodes: Ints) -> Batch:
+    """Takes out of both arrays the Pods that several domains would suit, so that one pool at its limit stops none."""
+    counts = counts_with(cap, census.kept + on_nodes + on_new_nodes)
+    floor = emptiest(cap, counts)
+    given: set[int] = set()
+    moved = []
+    for units in (on_new_nodes, on_nodes):
+        before = len(given)
+        for node in np.flatnonzero(units).tolist():
+            domain = int(cap.domains[node])
+            if counts[domain] > floor and domain not in given:
+                given.add(domain)
+                units[node] -= 1
+        moved.append(len(given) - before)
+    known = np.unique(cap.domains[site.match.selected & (cap.domains >= 0)])
+    choices = sorted(given.union(known[counts[known] < floor + cap.skew].tolist()))
+    epoch = str(counts_with(cap, census.kept)[choices].tolist())
+    base = Steering(site.exclusions, one_per=cap.topology_key, epoch=epoch)
+    narrow, wide = (
+        base.with_nodes(*_inside(site, cap, choices)),
+        base.with_nodes(*_outside_the_rest(site, cap, choices)),
+    )
+    return Batch(narrow, moved[1], moved[0], wide, overlaps=True)
+
+
+def _new_domains(site: Site, caps: list[Cap], placed: Ints, wanted: int) -> Batch:
+    """One Pod for each domain that is lacking. The rest are placed once those exist."""
+    steering = Steering(site.exclusions, one_per=caps[0].topology_key)
+    for cap in caps:
+        counts = counts_with(cap, placed)
+        below_limit = np.flatnonzero(counts < emptiest(cap, counts) + cap.skew).tolist()
+        steering = steering.with_nodes(*_outside_the_rest(site, cap, below_limit))
+    return Batch(steering, 0, min(wanted, max(1, *(cap.missing_domains for cap in caps))), overlaps=True)
+
+
+def _inside(site: Site, cap: Cap, domains: list[int]) -> list[Requirement]:
+    values = site.table.domains(cap.topology_key)[1]
+    return [Requirement(cap.topology_key, "In", tuple(sorted(values[domain] for domain in domains)))]
+
+
+def _outside_the_rest(site: Site, cap: Cap, domains: list[int]) -> list[Requirement]:
+    values = site.table.domains(cap.topology_key)[1]
+    rest = sorted(set(values) - {values[domain] for domain in domains})
+    labelled = Requirement(cap.topology_key, "Exists")
+    return [labelled, Requirement(cap.topology_key, "NotIn", tuple(rest))] if rest else [labelled]

@@ -1,0 +1,101 @@
+"""The room that a buffer's placeholders hold, and the next step towards holding all of it.
+
+A step either takes Pods away or adds some, so a buffer never has more placeholders than units.
+"""
+
+from collections import Counter
+
+from msgspec import Struct
+
+from capacitybuffer.engine.holding.additions import Additions, plan_additions
+from capacitybuffer.engine.holding.census import Census
+from capacitybuffer.engine.holding.site import Site
+from capacitybuffer.engine.holding.steering import Steering, Template, steered
+from capacitybuffer.engine.holding.stock import BoundPod, Group, Stock
+from capacitybuffer.model.verdict import Verdict
+
+_REPLACED_AT_ONCE = 10
+"""Percent of the buffer, rounded up."""
+
+
+class Scale(Struct, frozen=True):
+    """What one Deployment should be."""
+
+    name: str
+    replicas: int
+    seen: tuple[str, int] | None
+    """The UID and generation that this was worked out from. None for one to create."""
+    template: Template | None = None
+    """None for one that only keeps the Pods that it has."""
+    leaving: tuple[str, ...] = ()
+    """Its Pods that must go."""
+    empty: bool = False
+
+
+class Holding(Struct, frozen=True):
+    scales: tuple[Scale, ...]
+    verdict: Verdict | None
+    failure: str
+    """Why Pods cannot be created, if they cannot."""
+
+
+def next_step(site: Site, stock: Stock, census: Census, replicas: int) -> Holding:
+    at_once, in_turn = _sort_by_urgency(site, census)
+    additions = _additions(site, stock, census, at_once, replicas)
+    wanted, leaving = _wanted(stock, at_once, additions), at_once
+    now = {name: group.deployment.replicas for name, group in stock.groups.items()}
+    # One Deployment that takes all additions as they come can be scaled at any time.
+    direct = set() if additions.in_waves or in_turn or len(additions.pods) > 1 else set(additions.pods)
+    busy = any(group.in_flight and name not in direct for name, group in stock.groups.items())
+
+    if busy and sum(now.values()) <= replicas:
+        wanted, leaving = Counter(now), []
+    elif in_turn and not leaving and wanted == Counter(now):
+        # One that still holds room waits until the last ones' successors are bound.
+        ready_to_go = [each for each in in_turn if each not in census.outdated] if additions.on_nodes else in_turn
+        leaving = ready_to_go[: -(-replicas * _REPLACED_AT_ONCE // 100)]
+        wanted = _wanted(stock, leaving, additions)
+    if any(wanted[name] < max(now[name], group.pods) for name, group in stock.groups.items()):
+        wanted &= Counter(now)
+
+    templates = _usual_templates(site) | additions.templates
+    scales = [_scale(group, wanted[name], templates.get(name), leaving) for name, group in stock.groups.items()]
+    scales += [Scale(name, wanted[name], None, templates[name]) for name in sorted(+wanted) if name not in now]
+    failure = next((group.deployment.failure for group in stock.groups.values() if group.deployment.failure), "")
+    return Holding(tuple(scales), stock.verdict, failure)
+
+
+def _sort_by_urgency(site: Site, census: Census) -> tuple[list[BoundPod], list[BoundPod]]:
+    """Those that go at once, and those that an edit has outdated, which go a few at a time."""
+    at_once: list[BoundPod] = []
+    in_turn: list[BoundPod] = []
+    for each in census.useless:
+        deployment = each.group.deployment
+        edited = deployment.shape != site.pause.shape or deployment.placement not in ("", site.pause.placement)
+        (in_turn if edited and not deployment.provisional else at_once).append(each)
+    return at_once, in_turn + census.outdated
+
+
+def _additions(site: Site, stock: Stock, census: Census, leaving: list[BoundPod], replicas: int) -> Additions:
+    most = replicas - (len(stock.bound) - len(leaving))
+    return plan_additions(site, stock, census, leaving, most) if most > 0 else Additions()
+
+
+def _wanted(stock: Stock, leaving: list[BoundPod], additions: Additions) -> Counter[str]:
+    wanted = Counter({name: len(group.bound) for name, group in stock.groups.items()})
+    wanted.subtract(each.group.name for each in leaving)
+    wanted.update(additions.pods)
+    return wanted
+
+
+def _usual_templates(site: Site) -> dict[str, Template]:
+    """So that an edit to the Deployment of a full buffer is undone too."""
+    template = steered(site.pause, Steering(own_spread=True))
+    return {template.deployment: template}
+
+
+def _scale(group: Group, replicas: int, template: Template | None, leaving: list[BoundPod]) -> Scale:
+    deployment = group.deployment
+    own = tuple(each.name for each in leaving if each.group is group)
+    empty = not (replicas or deployment.replicas or group.pods)
+    return Scale(group.name, replicas, (deployment.uid, deployment.generation), template, own, empty)

@@ -1,0 +1,95 @@
+"""Each buffer's placeholder Pods and Deployments, and what the autoscaler last said of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from capacitybuffer.engine.holding.stock import Stock, take_stock
+from capacitybuffer.model.kinds import AUTOSCALER_EVENT, PLACEHOLDER_DEPLOYMENT, POD, Kind
+from capacitybuffer.model.names import BUFFER_LABEL, Key
+from capacitybuffer.model.placeholder_deployment import PlaceholderDeployment
+from capacitybuffer.model.pod import Pod
+from capacitybuffer.model.verdict import AutoscalerEvent, Verdict
+
+
+@dataclass
+class _Objects:
+    pods: dict[str, Pod] = field(default_factory=dict)
+    deployments: dict[str, PlaceholderDeployment] = field(default_factory=dict)
+
+
+class Inventory:
+    def __init__(self, namespace: str) -> None:
+        self._namespace = namespace
+        self._by_buffer: dict[str, _Objects] = {}
+        self._buffer_of_pod: dict[str, str] = {}
+        self._events_by_pod: dict[str, dict[str, AutoscalerEvent]] = {}
+        self._changed: set[str] = set()
+        self._frozen: dict[str, Stock] = {}
+
+    def observe(self, kind: Kind[Any], key: Key, old: Any, new: Any) -> bool:
+        """Returns whether it concerns some buffer's placeholders."""
+        if key[0] != self._namespace:
+            return False
+        if kind is POD:
+            return self._pod_changed(key[1], new)
+        if kind is PLACEHOLDER_DEPLOYMENT:
+            return self._deployment_changed(key[1], old, new)
+        return kind is AUTOSCALER_EVENT and self._event_changed(key[1], old, new)
+
+    def deployments_of(self, buffer_id: str) -> Mapping[str, PlaceholderDeployment]:
+        return self._by_buffer.get(buffer_id, _Objects()).deployments
+
+    def freeze(self) -> Mapping[str, Stock]:
+        """By buffer id. Later changes do not show in it."""
+        if self._changed:
+            self._frozen = self._frozen.copy()
+        while self._changed:
+            buffer_id = self._changed.pop()
+            objects = self._by_buffer[buffer_id]
+            if objects.pods or objects.deployments:
+                self._frozen[buffer_id] = take_stock(buffer_id, objects.pods, objects.deployments, self._verdict_on)
+            else:
+                del self._by_buffer[buffer_id]
+                self._frozen.pop(buffer_id, None)
+        return self._frozen
+
+    def _edit(self, buffer_id: str) -> _Objects:
+        self._changed.add(buffer_id)
+        return self._by_buffer.setdefault(buffer_id, _Objects())
+
+    def _pod_changed(self, name: str, pod: Pod | None) -> bool:
+        old_id = self._buffer_of_pod.pop(name, "")
+        if old_id:
+            del self._edit(old_id).pods[name]
+        new_id = dict(pod.peer.labels).get(BUFFER_LABEL, "") if pod else ""
+        if pod and new_id:
+            self._buffer_of_pod[name] = new_id
+            self._edit(new_id).pods[name] = pod
+        return bool(old_id or new_id)
+
+    def _deployment_changed(
+        self, name: str, old: PlaceholderDeployment | None, new: PlaceholderDeployment | None
+    ) -> bool:
+        if old:
+            del self._edit(old.buffer_id).deployments[name]
+        if new:
+            self._edit(new.buffer_id).deployments[name] = new
+        return bool(old or new)
+
+    def _event_changed(self, name: str, old: AutoscalerEvent | None, new: AutoscalerEvent | None) -> bool:
+        pods = {event.about for event in (old, new) if event}
+        before = {pod: self._verdict_on(pod) for pod in pods}
+        if old:
+            del self._events_by_pod[old.about][name]
+            if not self._events_by_pod[old.about]:
+                del self._events_by_pod[old.about]
+        if new:
+            self._events_by_pod.setdefault(new.about, {})[name] = new
+        affected = [pod for pod in pods if pod in self._buffer_of_pod and self._verdict_on(pod) != before[pod]]
+        self._changed.update(self._buffer_of_pod[pod] for pod in affected)
+        return bool(affected)
+
+    def _verdict_on(self, pod: str) -> Verdict | None:
+        events = self._events_by_pod.get(pod)
+        return max(events.values(), key=lambda event: event.version).verdict if events else None

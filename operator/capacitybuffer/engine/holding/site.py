@@ -1,0 +1,118 @@
+"""The nodes as one buffer's placeholders find them: what a real Pod could use, and what the scheduler would allow.
+
+The two differ, because the scheduler sees neither the unit's labels and ports on a placeholder nor Pod density.
+Arrays run over all nodes.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from capacitybuffer.engine.holding.pause_pod import PausePod, Placeholder, pause_pod
+from capacitybuffer.engine.holding.stock import BoundPod
+from capacitybuffer.engine.scheduling.daemons import Daemons, Obstruction
+from capacitybuffer.engine.scheduling.neighbours import Neighbours
+from capacitybuffer.engine.scheduling.nodes import ADDRESSES_ROW, ADVERTISED_ROW, SLOTS_ROW, UNLIMITED, Ints, Mask
+from capacitybuffer.engine.scheduling.occupancy import usage_of
+from capacitybuffer.engine.scheduling.topology import Topology, read_topology
+from capacitybuffer.model.names import BUFFER_LABEL, HOSTNAME, VIRTUAL_NODE
+from capacitybuffer.model.selectors import Requirement, Selector
+from capacitybuffer.model.unit import Unit
+
+
+@dataclass(frozen=True, eq=False)
+class Rooms:
+    """A row for each resource and a column for each node."""
+
+    free: Ints
+    without_placeholders: Ints
+    """What a real Pod can have by preempting."""
+    not_held: Ints
+    """The same, less what older buffers hold."""
+
+
+class Site:
+    def __init__(
+        self, placeholder: Placeholder, unit: Unit, rooms: Rooms, everyone: Neighbours, daemons: Daemons
+    ) -> None:
+        self.unit, self.rooms, self.everyone, self.daemons = unit, rooms, everyone, daemons
+        self.table = everyone.table
+        self.match = self.table.match(unit)
+        # Placeholders give way to the real unit, so only what they stand for can keep it out.
+        self.tenants = everyone.ignoring(lambda peer: peer.namespace == placeholder.settings.namespace)
+        # Nothing is on a node for an older buffer that only counts, so no placeholder moves for it.
+        lasting = self.tenants.with_held_units_only()
+        self.topology = read_topology(unit, self.match, lasting)
+        self.meets_older_units = lasting.passed_over_units
+        extra_resources = self.table.unstated_requests(self.match)
+        self.pause: PausePod = pause_pod(placeholder, not self.topology.follows_first, extra_resources)
+        self.needs = self.table.needs(self.pause.unit)
+
+    def usage(self, pods: Iterable[BoundPod]) -> Ints:
+        return self.table.matrix(usage_of(each.pod for each in pods).items())
+
+    def count(self, pods: Iterable[BoundPod]) -> Ints:
+        index = self.table.index
+        nodes = [index[each.pod.node] for each in pods if each.pod.node in index]
+        return np.bincount(np.array(nodes, dtype=np.int64), minlength=len(self.table))
+
+    def for_the_unit(self, units: Ints, topology: Topology) -> Ints:
+        """Those of the units whose place a real Pod could take, but for the caps."""
+        usable = np.zeros(len(self.table), dtype=bool)
+        usable[self.match.usable] = True
+        units = units * (usable & topology.open_nodes(len(self.table)))
+        return np.minimum(units, 1) if topology.one_per_node else units
+
+    def true_room(self, free: Ints) -> Ints:
+        room: Ints = self.needs.room_by_resource(free).min(axis=0)
+        return np.minimum(room, 1) if self._pause_topology.one_per_node else room
+
+    def apparent_room(self, free: Ints) -> Ints:
+        """As the scheduler and the autoscalers reckon it."""
+        seen = free.copy()
+        seen[SLOTS_ROW] += self.table.slots_beyond_density
+        seen[[ADDRESSES_ROW, ADVERTISED_ROW]] = UNLIMITED
+        return self.true_room(seen)
+
+    @property
+    def one_per_node(self) -> bool:
+        return bool(self._pause_topology.one_per_node)
+
+    @cached_property
+    def bindable(self) -> Mask:
+        """Where the scheduler would bind a placeholder that has `exclusions`, room allowing."""
+        allowed = self.match.schedulable & self._pause_topology.open_nodes(len(self.table))
+        return allowed & self.table.satisfy(self.exclusions)
+
+    @cached_property
+    def exclusions(self) -> Selector:
+        """The zones and the like that are closed to the unit, which node affinity may name."""
+        closed: dict[str, set[str]] = {}
+        # On a virtual node a placeholder would be billed as an instance, and hold nothing.
+        if (self.table.virtual & self.match.selected & self.match.tolerated).any():
+            closed[VIRTUAL_NODE[0]] = {VIRTUAL_NODE[1]}
+        for key, nodes in self.topology.closed_by_pods:
+            ids, values = self.table.domains(key)
+            numbers = np.unique(ids[nodes & (ids >= 0)]).tolist()
+            if key != HOSTNAME and numbers:
+                closed.setdefault(key, set()).update(values[number] for number in numbers)
+        return tuple(Requirement(key, "NotIn", tuple(sorted(values))) for key, values in sorted(closed.items()))
+
+    @cached_property
+    def unavoidable(self) -> Mask:
+        """Useless nodes that take Pods and that nothing sets apart, such as one that is down and has no taint yet."""
+        no_slot_when_new = self.needs.room_by_resource(self.daemons.room_when_new)[: self.needs.slot_rows].min(axis=0)
+        useless: Mask = ~self.table.ready | (no_slot_when_new == 0)
+        return self.bindable & useless
+
+    @cached_property
+    def obstruction(self) -> Obstruction:
+        return self.daemons.obstruction(self.unit, self.match)
+
+    @cached_property
+    def _pause_topology(self) -> Topology:
+        own = BUFFER_LABEL, self.pause.buffer_id
+        others = self.everyone.existing().ignoring(lambda peer: own in peer.labels)
+        return read_topology(self.pause.unit, self.table.match(self.pause.unit), others)

@@ -1,0 +1,105 @@
+"""What DaemonSets do to a node that does not exist yet: the room that they take, and whether they shut a unit out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from capacitybuffer.engine.scheduling.neighbours import Neighbours
+from capacitybuffer.engine.scheduling.nodes import Ints, Mask, Match
+from capacitybuffer.engine.scheduling.topology import conflicts
+from capacitybuffer.model.names import HOSTNAME
+from capacitybuffer.model.placement import NodeRules, Peer
+from capacitybuffer.model.selectors import Requirement, Selector
+from capacitybuffer.model.unit import Unit
+
+_OPPOSITES = {"In": "NotIn", "NotIn": "In", "Exists": "DoesNotExist", "DoesNotExist": "Exists"}
+# A node of another operating system is no way out.
+_OPERATING_SYSTEM = ("kubernetes.io/os", "beta.kubernetes.io/os")
+
+
+@dataclass(frozen=True, eq=False)
+class Obstruction:
+    """The DaemonSets whose host ports or anti-affinity keep a unit off their nodes."""
+
+    closed: Mask
+    """The nodes whose fresh copies would have one."""
+    cause: str = ""
+    peers: tuple[Peer, ...] = ()
+    escapes: Selector = ()
+    """A node that meets these runs none of those that can be avoided."""
+    everywhere: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.cause)
+
+
+@dataclass(frozen=True, eq=False)
+class Daemons:
+    room_when_new: Ints
+    running: Neighbours
+    declared: Sequence[Unit]
+
+    @property
+    def peers(self) -> set[Peer]:
+        return {*self.running.peers(), *(daemon.peer for daemon in self.declared)}
+
+    def obstruction(self, unit: Unit, match: Match) -> Obstruction:
+        table = self.running.table
+        closed, cause = np.zeros(len(table), dtype=bool), ""
+        for why, key, nodes in conflicts(unit, self.running):
+            if key == HOSTNAME and nodes[match.matching].any():
+                closed, cause = closed | nodes, cause or why
+        peers, escapes, unavoidable = [], [], False
+        for daemon in self.declared:
+            why = next(self._clashes(unit.peer, daemon.peer), "")
+            if not why:
+                continue
+            its_nodes = table.match(daemon)
+            closed, cause = closed | (its_nodes.selected & its_nodes.tolerated), cause or why
+            peers.append(daemon.peer)
+            ways_out = _ways_out(daemon.node_rules, unit.node_rules)
+            escapes += ways_out
+            unavoidable |= not ways_out and _tolerates_as_much(daemon.node_rules, unit.node_rules)
+        all_closed = len(match.matching) > 0 and bool(closed[match.matching].all())
+        everywhere = unavoidable or (all_closed and not escapes)
+        return Obstruction(closed | unavoidable, cause, tuple(peers), tuple(sorted(set(escapes))), everywhere)
+
+    def _clashes(self, unit: Peer, daemon: Peer) -> Iterator[str]:
+        if any(port.clashes(other) for port in unit.ports for other in daemon.ports):
+            yield "host ports"
+        for one, other in ((unit, daemon), (daemon, unit)):
+            for term in one.anti_affinity:
+                if term.topology_key == HOSTNAME and term.selects(other, self.running.namespace_labels):
+                    yield f"Pod anti-affinity on {HOSTNAME}"
+
+
+def _ways_out(daemon: NodeRules, unit: NodeRules) -> list[Requirement]:
+    """The opposite of one thing that the DaemonSet asks of a node and the unit does not, for each of its terms."""
+
+    def opposites(selector: Selector) -> list[Requirement]:
+        return [
+            Requirement(each.key, _OPPOSITES[each.operator], each.values)
+            for each in selector
+            if each.operator in _OPPOSITES and each.key not in (*_OPERATING_SYSTEM, HOSTNAME) and not implied(each)
+        ][:1]
+
+    def implied(wanted: Requirement) -> bool:
+        return any(each.key == wanted.key and wanted.matches({each.key: each.values[0]}) for each in unit.selector)
+
+    for_each_term = [opposites(term.labels) for term in daemon.terms or ()]
+    if opposites(daemon.selector) or not all(for_each_term):
+        return opposites(daemon.selector)
+    return [found[0] for found in for_each_term]
+
+
+def _tolerates_as_much(daemon: NodeRules, unit: NodeRules) -> bool:
+    """If not, the unit may have a tainted pool to itself. The API server adds those for a node's own conditions."""
+    keys = {each.key for each in daemon.tolerations}
+    pinned = daemon.pinned_to or any(term.fields for term in daemon.terms or ())
+    by_host = any(each.key == HOSTNAME for each in daemon.selector)
+    if pinned or by_host:
+        return False
+    return "" in keys or all(
+        each.key in keys or each.key.startswith("node.kubernetes.io/") for each in unit.tolerations
+    )
