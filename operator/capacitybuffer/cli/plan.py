@@ -16,6 +16,7 @@ from capacitybuffer.engine.desired.status import status_of
 from capacitybuffer.engine.planner import Plan, Planner
 from capacitybuffer.engine.reasons import Type
 from capacitybuffer.engine.resolve.demand import owned_template, resolve_without_dry_run, template_is_current
+from capacitybuffer.engine.scheduling.node_pools import PoolCounter
 from capacitybuffer.engine.scheduling.node_types import TypeFit, fit_on_type
 from capacitybuffer.model.config import Config
 from capacitybuffer.model.kinds import BUFFER, NODE, POD
@@ -48,15 +49,16 @@ def run_plan(
         key: status_of(plan, plan.demand.buffer, _managed_generation(plan, planner), now) for key, plan in plans.items()
     }
     network = planner.provider.network(snapshot, assume_usual=True)
+    pools = PoolCounter(snapshot, planner.provider, network)
     fits = {
-        key: [fit_on_type(claim.unit, claim.replicas, n, network) for n in candidates]
+        key: [fit_on_type(claim.unit, claim.replicas, n, pools) for n in candidates]
         for key, plan in plans.items()
-        if candidates and (claim := plan.decision.claim) and not claim.unit.forced_to_vci
+        if candidates and (claim := plan.decision.claim) and not claim.unit.serverless_only
     }
     notes = list(_notes(inputs, planner, plans))
     if fits:
         notes.append(
-            f"node types assume {network.name}, max-pods {max_pods}, nominal memory, and no DaemonSets' requests"
+            f"node types assume {network.name}, max-pods {max_pods}, nominal memory, and only the input's DaemonSets"
         )
 
     if output == "table":

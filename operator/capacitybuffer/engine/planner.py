@@ -14,6 +14,7 @@ from capacitybuffer.engine.reasons import Finding, Refusal
 from capacitybuffer.engine.resolve.demand import Demand
 from capacitybuffer.engine.scheduling.fit import Fit
 from capacitybuffer.engine.scheduling.ledger import Claim, Ledger, Room
+from capacitybuffer.engine.scheduling.node_table import TABLE_KINDS, node_table
 from capacitybuffer.engine.scheduling.nodes import NodeTable
 from capacitybuffer.engine.scheduling.occupancy import Occupancy
 from capacitybuffer.engine.sizing.quota import Allowance, last_known_allowance
@@ -22,7 +23,7 @@ from capacitybuffer.engine.sizing.size import follows_clock, size_buffer
 from capacitybuffer.model.additions import Additions
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.config import Config
-from capacitybuffer.model.kinds import DAEMON_POD, DAEMON_SET, NAMESPACE, NODE, POD, PRIORITY_CLASS, QUOTA, Kind
+from capacitybuffer.model.kinds import DAEMON_POD, NAMESPACE, NODE, POD, PRIORITY_CLASS, QUOTA, Kind
 from capacitybuffer.model.names import ACTIVE_CAPACITY, PLACEHOLDER_PODS, Key, buffer_id
 from capacitybuffer.model.selectors import Labels
 from capacitybuffer.model.snapshot import Snapshot, Table
@@ -88,7 +89,7 @@ class Planner:
         self.room_is_stale |= self.inventory.observe(kind, key, old, value) or kind is DAEMON_POD
         if kind is POD:
             self.room_is_stale |= self._occupancy.replace(old, value)
-        elif kind in (NODE, DAEMON_SET):
+        elif kind in TABLE_KINDS:
             self._table, self.room_is_stale = None, True
         elif kind == NAMESPACE:
             self._namespace_labels.pop(key[1], None)
@@ -185,7 +186,7 @@ class Planner:
 
     def _new_ledger(self) -> Ledger:
         if self._table is None:
-            self._table = NodeTable(self.snapshot[NODE].values(), self.provider.network(self.snapshot).density_of)
+            self._table = node_table(self.snapshot, self.provider)
         daemon_sets = list(self.snapshot[DAEMON_POD].values())
         return Ledger(self._table, self._occupancy, self._namespace_labels, self.inventory.freeze(), daemon_sets)
 
@@ -225,7 +226,7 @@ class Planner:
             return Decision(refusal=refusal.finding, serverless=serverless)
         placeholder, warning = None, ""
         # On a serverless instance a placeholder would be billed and would warm nothing.
-        if self.holds_room(buffer) and not unit.forced_to_vci:
+        if self.holds_room(buffer) and not unit.serverless_only:
             settings = self.config.placeholders
             priority_class = self.snapshot[PRIORITY_CLASS].get(("", settings.priority_class))
             warning = preemption_warning(unit, priority_class.value if priority_class else PRIORITY)

@@ -27,6 +27,8 @@ class ServerlessRequest(Struct, frozen=True):
     """The cloud sends the Pod to a virtual node, whatever its node rules say."""
     waived_taints: tuple[str, ...]
     """Prefixes of the taints for which the cloud adds the toleration itself."""
+    virtual_node_taint: str
+    """The key of the taint that keeps other Pods off this cloud's virtual nodes."""
     types: tuple[str, ...]
     families: tuple[str, ...]
 
@@ -48,12 +50,19 @@ class Unit(Struct, frozen=True, cache_hash=True):
     unmodelled: tuple[str, ...]
 
     @property
-    def forced_to_vci(self) -> bool:
-        return any(request.enforced for request in self.serverless) or self.node_rules.only_virtual_nodes
+    def serverless_only(self) -> bool:
+        if not self.serverless:
+            return False
+        return self.node_rules.only_virtual_nodes or any(request.enforced for request in self.serverless)
 
     @property
     def waived_taints(self) -> tuple[str, ...]:
+        if not self.serverless:
+            return ()
         return tuple(prefix for request in self.serverless for prefix in request.waived_taints)
+
+    def tolerates(self, taint: wire.Taint) -> bool:
+        return self.node_rules.tolerates(taint) or taint.key.startswith(self.waived_taints)
 
 
 def read_plain_unit(namespace: str, pod: wire.UnitTemplate) -> Unit:

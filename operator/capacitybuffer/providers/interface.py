@@ -18,7 +18,23 @@ from capacitybuffer.model.names import Key
 from capacitybuffer.model.node import Node
 from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.unit import ServerlessRequest, Unit
-from capacitybuffer.providers.vke.density import Density
+
+
+class Density(Struct, frozen=True):
+    """How many Pods a node holds."""
+
+    slots: int
+    """Every Pod takes one."""
+    addresses: int | None
+    """Every Pod off the host network takes one. None where the network model sets no such budget."""
+    formula: str
+    known: bool = True
+    advertised: int | None = None
+    """The node's own figure. It is already less the Pods that hold an address without requesting one."""
+
+    @property
+    def for_user(self) -> int:
+        return min(budget for budget in (self.slots, self.addresses, self.advertised) if budget is not None)
 
 
 @dataclass(frozen=True)
@@ -27,8 +43,8 @@ class PodNetwork:
 
     name: str
     density_of: Callable[[Node], Density]
-    agent_pods: int = 0
-    """The Pods that the network's own agent runs on each node, on the host network."""
+    agent: Key | None = None
+    """The DaemonSet that this network runs on every node, on the host network, if it is sure to have one."""
 
 
 class ServerlessMatch(Struct, frozen=True):
@@ -75,6 +91,8 @@ class Provider(ABC):
     """Those that the provider reads. A change to any other is no change to the node."""
     passing_taints: ClassVar[tuple[str, ...]] = ()
     """Prefixes of the taints that the cloud puts on a node only while it starts or goes."""
+    address_resources: ClassVar[tuple[str, ...]] = ()
+    """The extended resources by which nodes advertise Pod addresses. Placeholders request the first."""
     serverless_name: ClassVar[str]
     unknown_density: ClassVar[str]
     """The message for instance types whose density is not known, with `{types}` in it."""

@@ -13,7 +13,7 @@ from capacitybuffer.providers.interface import DemoCluster, Provider
 from capacitybuffer.providers.registry import PROVIDERS
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pool:
     name: str
     size: int

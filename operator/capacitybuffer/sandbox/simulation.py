@@ -5,12 +5,14 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
-from capacitybuffer.engine.scheduling.nodes import NodeTable
+from capacitybuffer.engine.scheduling.node_table import node_table
 from capacitybuffer.engine.units import read_unit
+from capacitybuffer.model.config import Config
 from capacitybuffer.model.kinds import NODE, POD
+from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.template import freeze
 from capacitybuffer.model.wire import Json
-from capacitybuffer.providers.vke.density import Density
+from capacitybuffer.providers.registry import provider_for
 from capacitybuffer.sandbox.api import Api, Refused
 
 MOST_ADDED_NODES = 20
@@ -59,6 +61,7 @@ class Autoscaler:
         boot_seconds: float = _BOOT_SECONDS,
     ) -> None:
         self._api = api
+        self._provider = provider_for(Config())
         self._sizes = {pool: pool.size for pool in pools}
         self._most_added = most_added
         self._boot_seconds = boot_seconds
@@ -86,8 +89,9 @@ class Autoscaler:
         return True
 
     def _would_take(self, pool: NodeGroup, pod: Json) -> bool:
-        node = NODE.read_json(pool.node(self._sizes[pool]))
-        table = NodeTable([node] if node else [], lambda _: Density(1, None, ""))
+        cluster = Snapshot()
+        cluster[NODE].put(("", "new"), NODE.read_json(pool.node(self._sizes[pool])))
+        table = node_table(cluster, self._provider)
         unit = read_unit(pod["metadata"]["namespace"], freeze(pod))
         return len(table.match(unit).usable) > 0 and bool(table.needs(unit).room_by_resource(table.capacity).all())
 

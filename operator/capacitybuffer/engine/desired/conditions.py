@@ -22,7 +22,7 @@ def conditions_of(plan: Plan, autoscaler_seen: bool = False, placeholder_failure
         sized = f"{counted(size.replicas, 'unit')}: {', '.join(size.steps)}"
         found[Type.READY_FOR_PROVISIONING] = Reason.RESOLVED, _joined(sized, *size.notes, decision.warning)
         found[Type.READY] = _ready(plan, size, autoscaler_seen, placeholder_failure)
-        if plan.room and not decision.claim.unit.forced_to_vci:
+        if plan.room and not decision.claim.unit.serverless_only:
             found[Type.FITS_POD_DENSITY] = plan.room.density
         found[Type.LIMITED_BY_QUOTAS] = _quotas(size, decision.quotas_unreadable)
     if decision.serverless:
@@ -43,7 +43,7 @@ def _ready(plan: Plan, size: Size, autoscaler_seen: bool, placeholder_failure: s
     tally = f"{room.ready} of {counted(size.replicas, 'unit')} {'held by placeholders' if claim.placeholder else 'fit'}"
     caveats = [plan.decision.warning, f"not checked: {', '.join(unit.unmodelled)}" if unit.unmodelled else ""]
     if room.shortage is None:
-        if unit.forced_to_vci and plan.decision.serverless:
+        if unit.serverless_only and plan.decision.serverless:
             reason, on_demand = plan.decision.serverless.on_demand
             return reason, _joined(f"{counted(size.replicas, 'unit')} {on_demand}", *caveats)
         return Reason.CAPACITY_AVAILABLE, _joined(tally, *caveats)
@@ -52,7 +52,7 @@ def _ready(plan: Plan, size: Size, autoscaler_seen: bool, placeholder_failure: s
         caveats.insert(0, f"placeholders cannot be created: {placeholder_failure or room.holding.failure}")
     elif room.holding and room.holding.verdict:
         caveats.append(f"the autoscaler says {room.holding.verdict}")
-    elif not (claim.placeholder or unit.forced_to_vci or autoscaler_seen or reason is Reason.UNIT_TOO_LARGE):
+    elif not (claim.placeholder or unit.serverless_only or autoscaler_seen or reason is Reason.UNIT_TOO_LARGE):
         caveats.append(NOBODY_ADDS_NODES)
     return reason, _joined(tally, cause, *caveats)
 

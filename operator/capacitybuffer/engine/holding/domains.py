@@ -12,8 +12,8 @@ from capacitybuffer.engine.holding.census import Census
 from capacitybuffer.engine.holding.next_pods import counts_with, emptiest
 from capacitybuffer.engine.holding.site import Site
 from capacitybuffer.engine.holding.steering import Steering
+from capacitybuffer.engine.scheduling.filter import Cap
 from capacitybuffer.engine.scheduling.nodes import Ints
-from capacitybuffer.engine.scheduling.topology import Cap
 from capacitybuffer.model.names import HOSTNAME
 from capacitybuffer.model.selectors import Requirement
 

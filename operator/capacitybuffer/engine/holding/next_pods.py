@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from capacitybuffer.engine.scheduling.filter import Cap
 from capacitybuffer.engine.scheduling.fit import rank_within
 from capacitybuffer.engine.scheduling.nodes import UNLIMITED, Ints, Mask
-from capacitybuffer.engine.scheduling.topology import Cap
 from capacitybuffer.model.names import HOSTNAME
 
 

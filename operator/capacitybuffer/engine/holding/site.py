@@ -63,11 +63,11 @@ class Site:
         usable = np.zeros(len(self.table), dtype=bool)
         usable[self.match.usable] = True
         units = units * (usable & topology.open_nodes(len(self.table)))
-        return np.minimum(units, 1) if topology.one_per_node else units
+        return topology.within_limits(units)
 
     def true_room(self, free: Ints) -> Ints:
         room: Ints = self.needs.room_by_resource(free).min(axis=0)
-        return np.minimum(room, 1) if self._pause_topology.one_per_node else room
+        return self._pause_topology.within_limits(room)
 
     def apparent_room(self, free: Ints) -> Ints:
         """As the scheduler and the autoscalers reckon it."""

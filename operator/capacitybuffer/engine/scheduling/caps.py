@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from capacitybuffer.engine.scheduling.filter import Cap
 from capacitybuffer.engine.scheduling.nodes import UNLIMITED, Ints, sum_by
-from capacitybuffer.engine.scheduling.topology import Cap
 
 MOST_STEPS = 2000
 _MOST_STATES = 20_000

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from capacitybuffer.engine.scheduling.filter import Closed
 from capacitybuffer.engine.scheduling.neighbours import Neighbours
 from capacitybuffer.engine.scheduling.nodes import Ints, Mask, Match
-from capacitybuffer.engine.scheduling.topology import conflicts
+from capacitybuffer.engine.scheduling.topology import restrictions
 from capacitybuffer.model.names import HOSTNAME
 from capacitybuffer.model.placement import NodeRules, Peer
 from capacitybuffer.model.selectors import Requirement, Selector
@@ -47,9 +48,9 @@ class Daemons:
     def obstruction(self, unit: Unit, match: Match) -> Obstruction:
         table = self.running.table
         closed, cause = np.zeros(len(table), dtype=bool), ""
-        for why, key, nodes in conflicts(unit, self.running):
-            if key == HOSTNAME and nodes[match.matching].any():
-                closed, cause = closed | nodes, cause or why
+        for found in restrictions(unit, match, self.running):
+            if isinstance(found, Closed) and found.by_pods_on == HOSTNAME and found.nodes[match.matching].any():
+                closed, cause = closed | found.nodes, cause or found.cause
         peers, escapes, unavoidable = [], [], False
         for daemon in self.declared:
             why = next(self._clashes(unit.peer, daemon.peer), "")

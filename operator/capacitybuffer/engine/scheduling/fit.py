@@ -40,12 +40,10 @@ def fit_units(unit: Unit, wanted: int, all_free: Ints, neighbours: Neighbours) -
     match, needs = table.match(unit), table.needs(unit)
     nodes = match.usable
     free = all_free.take(nodes, axis=1)
-    topology = Topology() if unit.forced_to_vci else read_topology(unit, match, neighbours)
+    topology = Topology() if unit.serverless_only else read_topology(unit, match, neighbours)
     open_nodes = topology.open_nodes(len(table))[nodes]
     room_by_resource = needs.room_by_resource(free)
-    room = room_by_resource.min(axis=0) * open_nodes
-    if topology.one_per_node:
-        room = np.minimum(room, 1)
+    room = topology.within_limits(room_by_resource.min(axis=0) * open_nodes, nodes)
 
     placed = np.zeros_like(room)
     count, chosen, allowances = _worst_group(table, topology, nodes, room, wanted)

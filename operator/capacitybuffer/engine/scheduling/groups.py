@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from capacitybuffer.engine.scheduling.fit import Fit
 from capacitybuffer.engine.scheduling.nodes import Ints, NodeTable
-from capacitybuffer.engine.scheduling.shortage import binding_rule, scarcest_resource
+from capacitybuffer.engine.scheduling.shortage import binding_rule, resource_label, scarcest_resource
 
 
 class NodeGroup(Struct, frozen=True):
@@ -34,4 +34,4 @@ def node_groups(fit: Fit, table: NodeTable) -> list[NodeGroup]:
 def _blocker(fit: Fit, positions: Ints) -> str:
     if not len(positions):
         return "cordoned or not ready"
-    return binding_rule(fit, positions) or scarcest_resource(fit, positions)
+    return binding_rule(fit, positions) or resource_label(scarcest_resource(fit, positions))

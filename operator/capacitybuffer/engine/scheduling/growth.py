@@ -4,25 +4,25 @@ import bisect
 
 import numpy as np
 
+from capacitybuffer.engine.scheduling.filter import Cap
 from capacitybuffer.engine.scheduling.fit import Fit
 from capacitybuffer.engine.scheduling.nodes import Ints, NodeTable, sum_by
-from capacitybuffer.engine.scheduling.topology import Cap
 from capacitybuffer.model.names import HOSTNAME, INSTANCE_TYPE
+from capacitybuffer.model.quantity import divide_up
 from capacitybuffer.model.text import counted
 
 
 def nodes_needed(fit: Fit, missing: int, table: NodeTable, per_new_node: Ints) -> str:
     """`per_new_node` says what a fresh copy of each matching node would hold."""
     unit, topology = fit.unit, fit.topology
-    if any(term.topology_key == HOSTNAME for term in unit.affinity) or unit.node_rules.pinned_to:
+    follows_pods = any(term.topology_key == HOSTNAME for term in unit.affinity)
+    if follows_pods or unit.node_rules.pinned_to or not per_new_node.any():
         return "new nodes would not help, because the unit is tied to particular nodes"
     instance_type, per_node = _commonest_type(table, fit.match.matching, per_new_node)
-    if topology.one_per_node:
-        per_node = 1
     count, where = 0, ""
     for cap in sorted(topology.caps, key=lambda cap: cap.topology_key != HOSTNAME):
-        if cap.contenders is None and not cap.missing_domains:
-            per_node, where = 1, f", each with a new value of {cap.topology_key}"
+        if not cap.is_spread:
+            where = f", each with a new value of {cap.topology_key}"
         elif cap.missing_domains:
             count = max(count, cap.missing_domains)
             where = f", with {counted(cap.missing_domains, 'new value')} of {cap.topology_key} for minDomains"
@@ -31,7 +31,7 @@ def nodes_needed(fit: Fit, missing: int, table: NodeTable, per_new_node: Ints) -
         else:
             count = max(count, _nodes_to_even_out(cap, fit, missing, per_node))
             where = where or f", spread over {cap.topology_key}"
-    count = max(count, -(-missing // per_node))
+    count = max(count, divide_up(missing, per_node))
     nodes = counted(count, "more node")
     return f"needs about {nodes}{f' of type {instance_type}' if instance_type else ''}{where}"
 

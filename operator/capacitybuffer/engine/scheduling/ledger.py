@@ -74,7 +74,7 @@ class Ledger:
         self.table = table
         self._pods = occupancy.peers
         self._namespace_labels = namespace_labels
-        self._unclaimed = table.capacity - table.matrix(occupancy.used.items())
+        self._unclaimed = table.capacity - table.matrix(occupancy.used.items()) - table.in_use()
         placeholders = (each.pod for stock in stocks.values() for each in stock.bound)
         self._without_placeholders = self._unclaimed + table.matrix(usage_of(placeholders).items())
         self._daemons = Daemons(
@@ -196,7 +196,8 @@ def _enter(balances: Ints, share: Share, sign: int) -> None:
 
 def _searchable(fit: Fit) -> bool:
     """Whether the buffer can take part in the exact search for the worst scatter, on either side."""
-    return len(fit.match.usable) <= MOST_NODES and not fit.topology.caps and not fit.topology.follows_first
+    topology = fit.topology
+    return len(fit.match.usable) <= MOST_NODES and not (topology.caps or topology.limits or topology.follows_first)
 
 
 def _share_of(order: Order, fit: Fit) -> Share:

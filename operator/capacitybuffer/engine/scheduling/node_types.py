@@ -1,12 +1,23 @@
-"""What a new node of one instance type would hold."""
+"""`plan --node-type`: a pool made from the catalogue, which knows a type's size and nothing else about its nodes.
+
+Whoever makes the pool can label it as the unit needs, so the unit's rules count only where the type decides them.
+"""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from capacitybuffer.model.names import HOSTNAME
+from capacitybuffer.engine.scheduling.node_pools import PoolCounter
+from capacitybuffer.model.names import HOSTNAME, INSTANCE_TYPE
 from capacitybuffer.model.node import Node
+from capacitybuffer.model.placement import NodeTerm
+from capacitybuffer.model.selectors import Requirement
 from capacitybuffer.model.unit import Unit
-from capacitybuffer.providers.interface import PodNetwork
-from capacitybuffer.providers.vke.density import ENI_IP
+
+_TYPE_LABELS = (INSTANCE_TYPE, "beta.kubernetes.io/instance-type")
+_NOT_FOR_THE_USER_TO_CHOOSE = (*_TYPE_LABELS, HOSTNAME)
+_ANY_NODE = Requirement(HOSTNAME, "Exists")
+# No real node can have this name, so no rule that names nodes selects it.
+_NEW = "(new)"
 
 
 class TypeFit(Struct, frozen=True, rename="camel"):
@@ -18,15 +29,36 @@ class TypeFit(Struct, frozen=True, rename="camel"):
     """Requested resources that the catalogue says nothing of."""
 
 
-def fit_on_type(unit: Unit, replicas: int, node: Node, network: PodNetwork) -> TypeFit:
-    density = network.density_of(node)
-    bounds = {name: node.allocatable[name] // amount for name, amount in unit.requests if name in node.allocatable}
-    # Under VPC-CNI the add-on's own Pod takes one of max-pods.
-    slots = density.slots - network.agent_pods
-    bounds["Pod density"] = slots if unit.host_network else min(slots, density.for_user)
-    if unit.peer.ports or any(t.topology_key == HOSTNAME and t.selects(unit.peer, {}) for t in unit.peer.anti_affinity):
-        bounds["one per node"] = 1
-    bound_by = min(bounds, key=bounds.__getitem__)
-    per_node = bounds[bound_by]
-    unknown = tuple(name for name, _ in unit.requests if name not in node.allocatable and name != ENI_IP)
-    return TypeFit(node.name, per_node, bound_by, -(-replicas // per_node) if per_node else None, unknown)
+def fit_on_type(unit: Unit, units: int, of_type: Node, pools: PoolCounter) -> TypeFit:
+    known = tuple((name, amount) for name, amount in unit.requests if name in of_type.allocatable)
+    # Addresses are checked all the same, as Pod density.
+    checked = {*of_type.allocatable, *pools.provider.address_resources}
+    not_checked = tuple(name for name, _ in unit.requests if name not in checked)
+    fit = pools.fit(replace(_without_pool_rules(unit), requests=known), units, _labelled_for(unit, of_type))
+    return TypeFit(of_type.instance_type, fit.units_per_node, fit.bound_by, fit.nodes_needed, not_checked)
+
+
+def _labelled_for(unit: Unit, of_type: Node) -> Node:
+    """The labels also decide which DaemonSets the node gets."""
+    labels = {"kubernetes.io/os": "linux"}
+    labels |= {term.topology_key: _NEW for term in unit.peer.anti_affinity}
+    labels |= {each.key: each.values[0] for each in unit.node_rules.selector}
+    labels |= dict.fromkeys(_TYPE_LABELS, of_type.instance_type)
+    labels[HOSTNAME] = _NEW
+    return replace(of_type, name=_NEW, labels=labels)
+
+
+def _without_pool_rules(unit: Unit) -> Unit:
+    """Less the rules that the pool's labels and zones could meet."""
+    rules = unit.node_rules
+    if rules.terms is not None:
+        rules = replace(rules, terms=tuple(_decided_by_type(term) for term in rules.terms))
+    on_one_node = tuple(term for term in unit.affinity if term.topology_key == HOSTNAME)
+    return replace(unit, node_rules=rules, affinity=on_one_node, spread=())
+
+
+def _decided_by_type(term: NodeTerm) -> NodeTerm:
+    if not term.labels:
+        return term
+    kept = tuple(each for each in term.labels if each.key in _NOT_FOR_THE_USER_TO_CHOOSE)
+    return NodeTerm(kept or (_ANY_NODE,), term.fields)

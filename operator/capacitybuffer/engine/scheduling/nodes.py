@@ -1,22 +1,28 @@
-"""The nodes as arrays, with every answer that depends on nodes alone computed once per shape."""
+"""The nodes as arrays, so that a rule is judged for all at once. What no Pod can change is cached for each shape."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from enum import Enum, auto
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from capacitybuffer.model import wire
-from capacitybuffer.model.node import CORDON, Node
-from capacitybuffer.model.placement import NodeRules
-from capacitybuffer.model.quantity import ONE, Amounts, scheduler_amount
-from capacitybuffer.model.selectors import Requirement, Selector
+from capacitybuffer.model.node import Node
+from capacitybuffer.model.quantity import ONE
+from capacitybuffer.model.selectors import Selector
+from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.unit import Unit
-from capacitybuffer.providers.vke.density import BRANCH_ENI, ENI_IP, Density
+from capacitybuffer.providers.interface import Density, PodNetwork, Provider
+
+if TYPE_CHECKING:
+    from capacitybuffer.engine.scheduling.filter import Filter
 
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+Taken = tuple[tuple[str, int], ...]
+"""What one unit takes of a node, by name, in the scheduler's units."""
 
 POD_SLOTS = "pods"
 ADDRESSES = "Pod addresses"
@@ -25,29 +31,7 @@ DENSITY = (POD_SLOTS, ADDRESSES, ADVERTISED)
 UNLIMITED = 2**60
 SLOTS_ROW, ADDRESSES_ROW, ADVERTISED_ROW, CPU_ROW, MEMORY_ROW, _ABSENT_ROW = range(6)
 
-_MOST_SLOTS = 2**31
-_PASSING_TAINTS = (
-    "node.kubernetes.io/",
-    "node.cloudprovider.kubernetes.io/",
-    "vke.volcengine.com/node-initializing",
-    "node.willDelete",
-    "ToBeDeletedByClusterAutoscaler",
-    "startup-taint.cluster-autoscaler.kubernetes.io/",
-    "status-taint.cluster-autoscaler.kubernetes.io/",
-    "karpenter.sh/disrupted",
-    "karpenter.sh/unregistered",
-    "readiness.k8s.io/",
-)
-
-
-def footprint(requests: Amounts, host_network: bool, running: bool = True) -> dict[str, int]:
-    """All that one Pod takes from a node, in the scheduler's units, with Pod density first."""
-    requested = {name: scheduler_amount(name, amount) for name, amount in requests}
-    if host_network:
-        return {POD_SLOTS: 1} | requested
-    # A node has already taken a running Pod that requests no address off what it advertises.
-    advertised = max(requested.get(ENI_IP, 0) + requested.get(BRANCH_ENI, 0), 0 if running else 1)
-    return {POD_SLOTS: 1, ADDRESSES: 1, ADVERTISED: advertised} | requested
+MOST_SLOTS = 2**31
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +53,31 @@ class Needs:
         return np.maximum(room, 0)
 
 
+class Exclusion(Enum):
+    """In what way a node is not for the unit. The first two are lasting, and the rest mean waiting."""
+
+    NOT_SELECTED = auto()
+    """The unit's node rules do not ask for it."""
+    UNSUITABLE = auto()
+    """It is not meant for the unit for any other reason."""
+    NOT_TOLERATED = auto()
+    CORDONED = auto()
+    NOT_READY = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Excluded:
+    why: Exclusion
+    nodes: Mask
+    cause: str
+    """Completes "no node matches"."""
+
+
 @dataclass(frozen=True, eq=False)
 class Match:
+    """The filters' exclusions for one shape of unit, put together."""
+
+    excluded: tuple[Excluded, ...]
     selected: Mask
     tolerated: Mask
     schedulable: Mask
@@ -83,31 +90,40 @@ class Match:
 
 
 class NodeTable:
-    def __init__(self, nodes: Iterable[Node], density_of: Callable[[Node], Density]) -> None:
+    def __init__(
+        self,
+        nodes: Iterable[Node],
+        filters: Sequence["Filter"],
+        provider: Provider,
+        network: PodNetwork,
+        cluster: Snapshot,
+    ) -> None:
+        self.filters, self.provider, self.cluster = filters, provider, cluster
         self.nodes = sorted(nodes, key=lambda node: node.name)
         self.index = {node.name: number for number, node in enumerate(self.nodes)}
-        self.densities = [density_of(node) for node in self.nodes]
+        self.densities = [network.density_of(node) for node in self.nodes]
+        offered = {
+            node.name: self._offered(node, density) for node, density in zip(self.nodes, self.densities, strict=True)
+        }
         self.rows = {name: row for row, name in enumerate((*DENSITY, "cpu", "memory"))}
-        others = sorted({name for node in self.nodes for name in node.allocatable} - self.rows.keys())
+        others = sorted({name for amounts in offered.values() for name in amounts} - self.rows.keys())
         self.rows.update((name, row) for row, name in enumerate(others, _ABSENT_ROW + 1))
-        self.capacity = self.matrix(
-            (node.name, _capacity(node, density)) for node, density in zip(self.nodes, self.densities, strict=True)
-        )
-        self.ready = self._mask(node.ready for node in self.nodes)
-        self.virtual = self._mask(node.virtual for node in self.nodes)
-        self.known = self._mask(density.known for density in self.densities)
-        max_pods = np.array([min(node.allocatable.get("pods", 0) // ONE, _MOST_SLOTS) for node in self.nodes], np.int64)
+        self.capacity = self.matrix(offered.items())
+        self.ready = self.where(node.ready for node in self.nodes)
+        self.virtual = self.where(node.virtual for node in self.nodes)
+        self.known = self.where(density.known for density in self.densities)
+        max_pods = np.array([min(node.allocatable.get("pods", 0) // ONE, MOST_SLOTS) for node in self.nodes], np.int64)
         self.slots_beyond_density: Ints = max_pods - self.capacity[SLOTS_ROW]
         self.limits_density = any(
             density.for_user < most for density, most in zip(self.densities, max_pods.tolist(), strict=True)
         )
-        self._advertising = self._mask(density.advertised is not None for density in self.densities)
-        self._cordoned = self._mask(node.cordoned for node in self.nodes)
-        self._taint_ids, self._taint_sets = _numbered(node.taints for node in self.nodes)
+        self._advertising = self.where(density.advertised is not None for density in self.densities)
+        self.cordoned = self.where(node.cordoned for node in self.nodes)
+        self.taint_set_of, self.taint_sets = _numbered(node.taints for node in self.nodes)
         self._kinds = _numbered((n.instance_type, d) for n, d in zip(self.nodes, self.densities, strict=True))[0]
         self._domains: dict[str, tuple[Ints, list[str]]] = {}
-        self._matches: dict[tuple[NodeRules, bool, tuple[str, ...]], Match] = {}
-        self._needs: dict[tuple[Amounts, bool], Needs] = {}
+        self._matches: dict[Hashable, Match] = {}
+        self._needs: dict[Hashable, Needs] = {}
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -136,11 +152,17 @@ class NodeTable:
         """One node for each pair of instance type and density among them."""
         return [int(node) for node in nodes[np.unique(self._kinds[nodes], return_index=True)[1]]]
 
+    def in_use(self) -> Ints:
+        """What existing Pods take beyond their requests."""
+        total = np.zeros_like(self.capacity)
+        for each in self.filters:
+            total += self.matrix(each.in_use(self).items())
+        return total
+
     def needs(self, unit: Unit) -> Needs:
-        # A VCI instance is made to measure, so it takes nothing of a virtual node but a slot.
-        key = ((), True) if unit.forced_to_vci else (unit.requests, unit.host_network)
+        key = tuple([each.takes(unit, self) for each in self.filters])
         if key not in self._needs:
-            taken = footprint(*key, running=False)
+            taken = dict(chain.from_iterable(key))
             rows = np.array([self.rows.get(name, _ABSENT_ROW) for name in taken])
             amounts = np.array([[min(amount, UNLIMITED + 1)] for amount in taken.values()])
             vector = np.zeros((len(self.capacity), 1), dtype=np.int64)
@@ -150,64 +172,46 @@ class NodeTable:
 
     def unstated_requests(self, match: Match) -> tuple[str, ...]:
         """What each Pod on these nodes takes whether it asks or not. One that asks makes the scheduler feel it."""
-        return (ENI_IP,) if self._advertising[match.matching].any() else ()
+        return self.provider.address_resources[:1] if self._advertising[match.matching].any() else ()
 
     def match(self, unit: Unit) -> Match:
-        key = unit.node_rules, unit.forced_to_vci, unit.waived_taints
-        if key not in self._matches:
-            self._matches[key] = self._match(unit)
-        return self._matches[key]
+        key = unit.node_rules, *[each.shape(unit) for each in self.filters]
+        match = self._matches.get(key)
+        if match is None:
+            match = self._matches[key] = self._match(unit)
+        return match
 
     def _match(self, unit: Unit) -> Match:
-        rules = unit.node_rules
-        selected = self._selected(rules)
-
-        def blocking(taints: tuple[wire.Taint, ...]) -> list[wire.Taint]:
-            waived = unit.waived_taints
-            return [taint for taint in taints if not rules.tolerates(taint) and not taint.key.startswith(waived)]
-
-        blocked_by = [blocking(taints) for taints in self._taint_sets]
-        tolerated = self._mask(not taints for taints in blocked_by)[self._taint_ids]
-        for_now = self._mask(all(t.key.startswith(_PASSING_TAINTS) for t in taints) for taints in blocked_by)
-        matching = selected & for_now[self._taint_ids] & (self.virtual == unit.forced_to_vci)
-        schedulable = selected & tolerated & (~self._cordoned | rules.tolerates(CORDON))
-        usable = matching & schedulable & self.ready
+        excluded = tuple(found for each in self.filters for found in each.exclude(unit, self))
+        passes = {why: np.ones(len(self), dtype=bool) for why in Exclusion}
+        for found in excluded:
+            passes[found.why] &= ~found.nodes
+        selected, tolerated = passes[Exclusion.NOT_SELECTED], passes[Exclusion.NOT_TOLERATED]
+        matching = selected & passes[Exclusion.UNSUITABLE]
+        schedulable = selected & tolerated & passes[Exclusion.CORDONED]
+        usable = matching & schedulable & passes[Exclusion.NOT_READY]
         all_known = bool(self.known[usable].all())
-        return Match(selected, tolerated, schedulable, np.flatnonzero(matching), np.flatnonzero(usable), all_known)
-
-    def _selected(self, rules: NodeRules) -> Mask:
-        selected = self.satisfy(rules.selector)
-        if rules.pinned_to:
-            selected &= self._named(Requirement("metadata.name", "In", (rules.pinned_to,)))
-        if rules.terms is not None:
-            any_term = np.zeros(len(self), dtype=bool)
-            for term in rules.terms:
-                if term.labels or term.fields:
-                    any_term |= np.logical_and.reduce([self.satisfy(term.labels), *map(self._named, term.fields)])
-            selected &= any_term
-        return selected
+        return Match(
+            excluded, selected, tolerated, schedulable, np.flatnonzero(matching), np.flatnonzero(usable), all_known
+        )
 
     def satisfy(self, selector: Selector) -> Mask:
         result = np.ones(len(self), dtype=bool)
         for requirement in selector:
             ids, values = self.domains(requirement.key)
             by_value = [requirement.matches({requirement.key: value}) for value in values]
-            result &= self._mask([*by_value, requirement.matches({})])[ids]
+            result &= self.where([*by_value, requirement.matches({})])[ids]
         return result
 
-    def _named(self, requirement: Requirement) -> Mask:
-        return self._mask(requirement.matches({"metadata.name": name}) for name in self.index)
+    def _offered(self, node: Node, density: Density) -> dict[str, int]:
+        offered: dict[str, int] = {}
+        for each in self.filters:
+            offered |= each.offers(node, density, self.cluster)
+        return offered
 
     @staticmethod
-    def _mask(values: Iterable[bool]) -> Mask:
+    def where(values: Iterable[bool]) -> Mask:
         return np.fromiter(values, dtype=bool)
-
-
-def _capacity(node: Node, density: Density) -> dict[str, int]:
-    capacity = {name: scheduler_amount(name, amount) for name, amount in node.allocatable.items()}
-    for name, budget in ((ADDRESSES, density.addresses), (ADVERTISED, density.advertised)):
-        capacity[name] = UNLIMITED if budget is None else budget
-    return capacity | {POD_SLOTS: min(density.slots, _MOST_SLOTS)}
 
 
 def _numbered(values: Iterable[Hashable]) -> tuple[Ints, list[Any]]:

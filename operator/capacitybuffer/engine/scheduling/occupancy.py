@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from capacitybuffer.engine.scheduling.nodes import POD_SLOTS, footprint
+from capacitybuffer.engine.scheduling.filters.resources import footprint
+from capacitybuffer.engine.scheduling.nodes import POD_SLOTS
 from capacitybuffer.engine.scheduling.peers import PeerIndex
 from capacitybuffer.model.pod import Pod
 

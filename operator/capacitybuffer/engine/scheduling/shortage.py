@@ -8,7 +8,8 @@ from capacitybuffer.engine.reasons import Finding, Reason
 from capacitybuffer.engine.scheduling.daemons import Daemons
 from capacitybuffer.engine.scheduling.fit import Fit
 from capacitybuffer.engine.scheduling.growth import nodes_needed
-from capacitybuffer.engine.scheduling.nodes import DENSITY, Ints, NodeTable
+from capacitybuffer.engine.scheduling.new_nodes import count_on_new_nodes
+from capacitybuffer.engine.scheduling.nodes import DENSITY, Exclusion, Ints, NodeTable
 from capacitybuffer.model.quantity import ONE, show
 from capacitybuffer.model.text import counted
 
@@ -35,34 +36,28 @@ def judge_density(fit: Fit, table: NodeTable) -> Finding:
     types = {
         table.nodes[node].instance_type or "nodes with no instance-type label" for node in fit.match.usable[~known]
     }
-    return (
-        Reason.UNKNOWN_INSTANCE_TYPE,
-        f"the ENI figures of {_some(types)} are unknown, so only max-pods was applied: add them to ecsInstanceTypes",
-    )
+    return Reason.UNKNOWN_INSTANCE_TYPE, table.provider.unknown_density.format(types=_some(types))
 
 
 def judge_shortage(fit: Fit, missing: int, table: NodeTable, daemons: Daemons) -> Finding:
     matching, room_when_new = fit.match.matching, daemons.room_when_new
     if not len(matching):
         return _no_matching_nodes(fit, table)
-    per_new_node = fit.needs.room_by_resource(room_when_new.take(matching, axis=1)).min(axis=0)
-    if not per_new_node.any() and not fit.unit.forced_to_vci:
+    if fit.unit.serverless_only:
+        return Reason.WAITING_FOR_CAPACITY, _cause(fit, table)
+    new_nodes = count_on_new_nodes(fit.unit, fit.match, fit.topology, daemons)
+    if not new_nodes.by_resource.min(axis=0).any():
         return Reason.UNIT_TOO_LARGE, _too_large(fit, table, room_when_new)
-    obstruction = daemons.obstruction(fit.unit, fit.match)
-    per_new_node[obstruction.closed[matching]] = 0
-    if not per_new_node.any() and not fit.unit.forced_to_vci:
-        cause = f"a DaemonSet keeps the unit off every matching node by {obstruction.cause}"
+    if not new_nodes.units.any() and new_nodes.obstruction:
+        cause = f"a DaemonSet keeps the unit off every matching node by {new_nodes.obstruction.cause}"
         return Reason.UNIT_TOO_LARGE, f"{cause}, and would on a new one too"
-    parts = [_cause(fit, table)]
-    if not fit.unit.forced_to_vci:
-        parts.append(nodes_needed(fit, missing, table, per_new_node))
-    return Reason.WAITING_FOR_CAPACITY, "; ".join(filter(None, parts))
+    return Reason.WAITING_FOR_CAPACITY, f"{_cause(fit, table)}; {nodes_needed(fit, missing, table, new_nodes.units)}"
 
 
 def scarcest_resource(fit: Fit, positions: Ints | slice = slice(None)) -> str:
     """The resource that alone would allow the fewest units."""
     totals = np.minimum(fit.room_by_resource[:, positions], 2**31).sum(axis=1)
-    return resource_label(fit.needs.names[int(totals.argmin())])
+    return fit.needs.names[int(totals.argmin())]
 
 
 def binding_rule(fit: Fit, positions: Ints | slice = slice(None)) -> str:
@@ -73,14 +68,19 @@ def binding_rule(fit: Fit, positions: Ints | slice = slice(None)) -> str:
         return " and ".join(dict.fromkeys(caps))
     unused = fit.room_by_resource[:, positions].min(axis=0) - room
     lost = Counter({cause: int(unused[closed[nodes]].sum()) for cause, closed in topology.closed.items()})
-    lost[topology.one_per_node] += int(unused[fit.open[positions]].sum())
+    on_open_nodes = fit.open[positions]
+    if topology.one_per_node:
+        lost[topology.one_per_node] += int(unused[on_open_nodes].sum())
+    for limit in topology.limits:
+        lost[limit.cause] += int(unused[on_open_nodes & (room == limit.units[nodes])].sum())
     return lost.most_common(1)[0][0] if unused.any() else ""
 
 
 def _cause(fit: Fit, table: NodeTable) -> str:
     if not len(fit.match.usable):
         return "every matching node is cordoned or not ready"
-    if not (rule := binding_rule(fit)):
+    rule = binding_rule(fit)
+    if not rule:
         return _running_out(scarcest_resource(fit), "first", fit, table)
     by_resources = fit.room_by_resource.min(axis=0)
     exhausted = np.flatnonzero(fit.open & (by_resources == (0 if fit.topology.one_per_node else fit.placed)))
@@ -93,7 +93,7 @@ def _cause(fit: Fit, table: NodeTable) -> str:
 
 
 def _running_out(resource: str, where: str, fit: Fit, table: NodeTable) -> str:
-    if resource == resource_label(DENSITY[0]):
+    if resource in DENSITY:
         return f"Pod slots run out {where} ({_holds(fit, table)})"
     return f"{resource} runs out {where}"
 
@@ -113,23 +113,26 @@ def _some(items: set[str]) -> str:
 
 
 def _no_matching_nodes(fit: Fit, table: NodeTable) -> Finding:
-    forced = fit.unit.forced_to_vci
-    noun = "virtual node" if forced else "node"
-    of_kind = table.virtual == forced
-    selected = np.flatnonzero(of_kind & fit.match.selected)
+    unit, match = fit.unit, fit.match
+    noun = "virtual node" if unit.serverless_only else "node"
+    of_kind = table.virtual == unit.serverless_only
+    selected = np.flatnonzero(of_kind & match.selected)
     if not of_kind.any():
-        message = f"the cluster has no {noun}s" + (" but virtual ones" if len(table) and not forced else "")
-    elif len(selected):
-        rules = fit.unit.node_rules
-        taints = {t.key for node in selected for t in table.nodes[node].taints if not rules.tolerates(t)}
+        message = f"the cluster has no {noun}s"
+        if len(table) and not unit.serverless_only:
+            message += " but virtual ones"
+    elif not len(selected):
+        wanted = [each.cause for each in match.excluded if each.why is Exclusion.NOT_SELECTED]
+        message = f"no {noun} matches {' and '.join(wanted)}"
+    elif not match.tolerated[selected].any():
+        taints = {t.key for node in selected for t in table.nodes[node].taints if not unit.node_rules.tolerates(t)}
         message = f"the unit does not tolerate the taints of any {noun} that it selects ({_some(taints)})"
     else:
-        wanted = [f"{r.key}={r.values[0]}" for r in fit.unit.node_rules.selector]
-        if fit.unit.node_rules.terms is not None:
-            wanted.append("its required node affinity")
-        if fit.unit.node_rules.pinned_to:
-            wanted.append(f"nodeName {fit.unit.node_rules.pinned_to}")
-        message = f"no {noun} matches {' and '.join(wanted)}"
+        tolerated = selected[match.tolerated[selected]]
+        causes = [
+            each.cause for each in match.excluded if each.why is Exclusion.UNSUITABLE and each.nodes[tolerated].any()
+        ]
+        message = f"no {noun} that the unit selects and tolerates matches {' and '.join(causes)}"
     return Reason.NO_MATCHING_NODES, message
 
 
@@ -141,7 +144,10 @@ def _too_large(fit: Fit, table: NodeTable, room_when_new: Ints) -> str:
             if has < needs:
                 if name in DENSITY:
                     return f"no matching node has a Pod slot, {state}"
-                wanted = show(name, dict(fit.unit.requests)[name])
+                requests = dict(fit.unit.requests)
+                if name not in requests:
+                    return f"the unit takes {needs} {name}, but no matching node has more than {max(0, has)}, {state}"
+                wanted = show(name, requests[name])
                 largest = show(name, max(0, has) * (1 if name == "cpu" else ONE))
                 return f"the unit requests {wanted} {name}, but no matching node has more than {largest}, {state}"
     resources = " and ".join(name for name, _ in fit.unit.requests)

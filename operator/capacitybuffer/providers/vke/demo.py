@@ -6,6 +6,7 @@ from capacitybuffer.model.node import Node
 from capacitybuffer.model.quantity import resource_list
 from capacitybuffer.providers.interface import DemoCluster
 from capacitybuffer.providers.vke.density import VPC_CNI_AGENT
+from capacitybuffer.providers.vke.vci_request import VIRTUAL_NODE_TAINT
 
 _ZONES = ("cn-beijing-a", "cn-beijing-b")
 
@@ -16,7 +17,7 @@ DEMO = DemoCluster(
         f"vci-node1-{_ZONES[0]}",
         labels={VIRTUAL_NODE[0]: VIRTUAL_NODE[1], ZONE: _ZONES[0]},
         allocatable=resource_list({"cpu": "100000", "memory": "400000Gi", "pods": "6000"}),
-        taints=(wire.Taint("vci.vke.volcengine.com/node-type", "NoSchedule", "vci"),),
+        taints=(wire.Taint(VIRTUAL_NODE_TAINT, "NoSchedule", "vci"),),
     ),
     network_agent=VPC_CNI_AGENT,
 )

@@ -9,6 +9,7 @@ from capacitybuffer.model.kinds import DAEMON_SET, NODE
 from capacitybuffer.model.node import Node
 from capacitybuffer.model.quantity import ONE
 from capacitybuffer.model.snapshot import Snapshot
+from capacitybuffer.providers.interface import Density
 from capacitybuffer.providers.vke.catalogue import Catalogue
 from capacitybuffer.providers.vke.config import Network
 
@@ -17,21 +18,6 @@ BRANCH_ENI = "vke.volcengine.com/branch-eni"
 TRUNK_ANNOTATION = "k8s.volcengine.com/trunk-eni"
 VPC_CNI_AGENT = ("kube-system", "cello")
 FLANNEL_AGENT = ("kube-flannel", "kube-flannel-ds")
-
-
-class Density(Struct, frozen=True):
-    slots: int
-    """Every Pod takes one."""
-    addresses: int | None
-    """Every Pod off the host network takes one. None where the network model sets no such budget."""
-    formula: str
-    known: bool = True
-    advertised: int | None = None
-    """The node's own figure. It is already less the Pods that hold an address without requesting one."""
-
-    @property
-    def for_user(self) -> int:
-        return min(budget for budget in (self.slots, self.addresses, self.advertised) if budget is not None)
 
 
 def network_model(network: Network, snapshot: Snapshot) -> str:

@@ -22,6 +22,7 @@ class VKE(Provider):
     config_type = VKEConfig
     node_annotations = frozenset({density.TRUNK_ANNOTATION})
     passing_taints = ("vke.volcengine.com/node-initializing", "node.willDelete")
+    address_resources = (density.ENI_IP, density.BRANCH_ENI)
     serverless_name = "VCI"
     unknown_density = (
         "the ENI figures of {types} are unknown, so only max-pods was applied: add them to ecsInstanceTypes"
@@ -44,7 +45,7 @@ class VKE(Provider):
         return PodNetwork(
             model,
             lambda node: density.density_of(node, model, self._network, self._catalogue),
-            agent_pods=1 if model == "vpc-cni" else 0,
+            agent=density.VPC_CNI_AGENT if model == "vpc-cni" else None,
         )
 
     def new_node(self, instance_type: str, max_pods: int) -> Node:
@@ -61,7 +62,7 @@ class VKE(Provider):
         if verdict is None:
             return None
         refusal = None
-        if unit.forced_to_vci and verdict.reason.status == "False":
+        if unit.serverless_only and verdict.reason.status == "False":
             refusal = Reason.NO_VCI_INSTANCE_TYPE, verdict.message
         instance_type = verdict.instance_type.name if verdict.instance_type else ""
         return ServerlessMatch(Type.FITS_VCI, verdict.reason, verdict.message, _ON_DEMAND, instance_type, refusal)

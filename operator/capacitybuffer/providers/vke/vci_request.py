@@ -9,6 +9,7 @@ from capacitybuffer.model.unit import ServerlessRequest
 BURST_TO_VCI = "vke.volcengine.com/burst-to-vci"
 VCI_TYPES = "vci.vke.volcengine.com/preferred-instance-types"
 VCI_FAMILY = "vci.vke.volcengine.com/preferred-instance-family"
+VIRTUAL_NODE_TAINT = "vci.vke.volcengine.com/node-type"
 
 _VCI_TAINTS = "vci.vke.volcengine.com/"
 _IGNORE = {"name": "__VCI_RESOURCE_IGNORE__", "value": "TRUE"}
@@ -33,6 +34,7 @@ def read_vci_request(pod: wire.UnitTemplate, template: bytes, only_virtual_nodes
         enforced=enforced,
         # VKE itself adds the virtual node's toleration to a Pod that is annotated for VCI.
         waived_taints=(_VCI_TAINTS,) if enforced else (),
+        virtual_node_taint=VIRTUAL_NODE_TAINT,
         types=types,
         families=families,
         totals=_total(pod.spec, ignored, with_requests=True),

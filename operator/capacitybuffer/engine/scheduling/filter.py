@@ -1,0 +1,105 @@
+"""What a scheduler rule looks like, so that each can be read, tested and added without knowing the others.
+
+kube-scheduler asks whether one Pod fits one node. We ask how many fit on all nodes at once, so a filter answers in
+arrays, which run over all nodes of the table.
+"""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from capacitybuffer.engine.scheduling.neighbours import Neighbours
+from capacitybuffer.engine.scheduling.nodes import Excluded, Ints, Mask, Match, NodeTable, Taken
+from capacitybuffer.model.kinds import Kind
+from capacitybuffer.model.node import Node
+from capacitybuffer.model.snapshot import Snapshot
+from capacitybuffer.model.unit import Unit
+from capacitybuffer.providers.interface import Density
+
+
+@dataclass(frozen=True, eq=False)
+class Closed:
+    """Nodes that take no unit for now."""
+
+    cause: str
+    """Completes "no more are allowed by", here and below."""
+    nodes: Mask
+    by_pods_on: str = ""
+    """The topology key, if Pods that are there keep the unit out. Empty if the nodes lack something that it needs."""
+
+
+@dataclass(frozen=True)
+class OnePerNode:
+    cause: str
+
+
+@dataclass(frozen=True, eq=False)
+class NodeLimit:
+    """The most units that each node takes. For something that buffers use up between them, see `Filter.takes`."""
+
+    cause: str
+    units: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Cap:
+    """No domain may get ahead of the emptiest by more than `skew`. Anti-affinity is a skew of 1 over a fixed 0."""
+
+    cause: str
+    topology_key: str
+    domains: Ints
+    """For each node."""
+    counts: Ints
+    """For each domain."""
+    skew: int
+    contenders: Mask | None
+    """The domains among which the emptiest is sought. None if it stands at 0 for good."""
+    missing_domains: int = 0
+
+    @property
+    def is_spread(self) -> bool:
+        return self.contenders is not None or self.missing_domains > 0
+
+
+@dataclass(frozen=True)
+class Together:
+    """Under these topology keys, all units must join whichever is placed first."""
+
+    topology_keys: tuple[str, ...]
+
+
+Restriction = Closed | OnePerNode | NodeLimit | Cap | Together
+
+
+class Filter:
+    """One scheduler rule. It overrides what it needs, and finds the cluster's objects in `table.cluster`."""
+
+    reads: tuple[Kind[Any], ...] = ()
+    """The kinds that it looks at besides Nodes and Pods. A change to one drops all that is cached."""
+
+    # Which nodes are for the unit at all. Pods play no part, so the answer is cached.
+
+    def shape(self, unit: Unit) -> Hashable:
+        """All that `exclude` reads of the unit besides its node rules. Equal shapes share one answer."""
+        return None
+
+    def exclude(self, unit: Unit, table: NodeTable) -> Iterable[Excluded]:
+        return ()
+
+    # What can be used up. Older buffers' units are charged for it, so that none is counted twice.
+
+    def offers(self, node: Node, density: Density, cluster: Snapshot) -> dict[str, int]:
+        """A node has none of what it does not offer. For no limit, offer UNLIMITED."""
+        return {}
+
+    def takes(self, unit: Unit, table: NodeTable) -> Taken:
+        return ()
+
+    def in_use(self, table: NodeTable) -> dict[str, dict[str, int]]:
+        """By node name, what existing Pods take beyond their requests. Asked once for each recount."""
+        return {}
+
+    # What depends on other Pods, the unit's own copies among them. Asked each time that a buffer is counted.
+
+    def restrict(self, unit: Unit, match: Match, neighbours: Neighbours) -> Iterable[Restriction]:
+        return ()

@@ -1,0 +1,27 @@
+"""The scheduler's rules, one to a file. Messages name them in this order."""
+
+from capacitybuffer.engine.scheduling.filter import Filter
+from capacitybuffer.engine.scheduling.filters.host_ports import HostPorts
+from capacitybuffer.engine.scheduling.filters.node_affinity import NodeAffinity
+from capacitybuffer.engine.scheduling.filters.node_name import NodeName
+from capacitybuffer.engine.scheduling.filters.pod_affinity import PodAffinity
+from capacitybuffer.engine.scheduling.filters.pod_anti_affinity import PodAntiAffinity
+from capacitybuffer.engine.scheduling.filters.resources import Resources
+from capacitybuffer.engine.scheduling.filters.taints import Taints
+from capacitybuffer.engine.scheduling.filters.topology_spread import TopologySpread
+from capacitybuffer.engine.scheduling.filters.unschedulable import Unschedulable
+from capacitybuffer.engine.scheduling.filters.virtual_nodes import VirtualNodes
+
+FILTERS: tuple[Filter, ...] = (
+    # First, since `Needs` expects Pod density before all else that a unit takes.
+    Resources(),
+    VirtualNodes(),
+    NodeAffinity(),
+    NodeName(),
+    Taints(),
+    Unschedulable(),
+    HostPorts(),
+    PodAntiAffinity(),
+    PodAffinity(),
+    TopologySpread(),
+)

@@ -1,0 +1,30 @@
+"""Required Pod affinity: the unit must go near other Pods, or, as the first of its kind, draw the rest after it."""
+
+from collections.abc import Iterator
+
+from capacitybuffer.engine.scheduling.filter import Closed, Filter, Restriction, Together
+from capacitybuffer.engine.scheduling.neighbours import Neighbours
+from capacitybuffer.engine.scheduling.nodes import Mask, Match
+from capacitybuffer.model.unit import Unit
+
+
+class PodAffinity(Filter):
+    def restrict(self, unit: Unit, match: Match, neighbours: Neighbours) -> Iterator[Restriction]:
+        if not unit.affinity:
+            return
+        keys = tuple(term.topology_key for term in unit.affinity)
+        # An older buffer's unit is no Pod to be near.
+        allowed = _near_wanted_pods(unit, neighbours.existing())
+        selects_itself = all(term.selects(unit.peer, neighbours.namespace_labels) for term in unit.affinity)
+        if selects_itself and not any(nodes.any() for nodes in allowed):
+            yield Together(keys)
+            allowed = [neighbours.table.domains(key)[0] >= 0 for key in keys]
+        for key, nodes in zip(keys, allowed, strict=True):
+            yield Closed(f"Pod affinity on {key}", ~nodes)
+
+
+def _near_wanted_pods(unit: Unit, neighbours: Neighbours) -> list[Mask]:
+    """For each term, the nodes that satisfy it. The scheduler counts only Pods that match all of the terms at once."""
+    labels = neighbours.namespace_labels
+    counts = neighbours.selected_by(unit.affinity[0], lambda peer: all(t.selects(peer, labels) for t in unit.affinity))
+    return [neighbours.near(counts, term.topology_key) for term in unit.affinity]

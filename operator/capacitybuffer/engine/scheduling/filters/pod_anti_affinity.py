@@ -1,0 +1,37 @@
+"""Required Pod anti-affinity. It works both ways, and a term that selects the unit keeps its own copies apart."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from capacitybuffer.engine.scheduling.filter import Cap, Closed, Filter, OnePerNode, Restriction
+from capacitybuffer.engine.scheduling.neighbours import Neighbours
+from capacitybuffer.engine.scheduling.nodes import UNLIMITED, Match, NodeTable
+from capacitybuffer.model.names import HOSTNAME
+from capacitybuffer.model.unit import Unit
+
+
+class PodAntiAffinity(Filter):
+    def restrict(self, unit: Unit, match: Match, neighbours: Neighbours) -> Iterator[Restriction]:
+        for term in unit.peer.anti_affinity:
+            key = term.topology_key
+            yield Closed(_cause(key), neighbours.near(neighbours.selected_by(term), key), by_pods_on=key)
+            if term.selects(unit.peer, neighbours.namespace_labels):
+                yield _one_per_domain(key, neighbours.table)
+        for key, repelling in neighbours.repelling(unit.peer).items():
+            yield Closed(_cause(key), neighbours.near(repelling, key), by_pods_on=key)
+
+
+def _cause(topology_key: str) -> str:
+    return f"Pod anti-affinity on {topology_key}"
+
+
+def _one_per_domain(key: str, table: NodeTable) -> OnePerNode | Cap:
+    ids, values = table.domains(key)
+    if key == HOSTNAME and len(values) == len(ids):
+        return OnePerNode(_cause(key))
+    # A node without the label is in no domain, so it gets one of its own that never fills.
+    unlabelled = ids < 0
+    domains = np.where(unlabelled, len(values) + np.cumsum(unlabelled) - 1, ids)
+    counts = np.array([0] * len(values) + [-UNLIMITED] * int(unlabelled.sum()), dtype=np.int64)
+    return Cap(_cause(key), key, domains, counts, skew=1, contenders=None)
