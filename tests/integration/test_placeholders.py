@@ -152,6 +152,7 @@ def test_a_new_shape_rolls_without_doubling_and_edits_are_undone(cluster):
         if sizes == ["2"] * 3:
             break
     cluster.expect("web", readyReplicas=3)
+    eventually(lambda: len(cluster.holders()) == 1)
     holder = cluster.holders()[0] | {"apiVersion": "apps/v1", "kind": "Deployment"}
     cluster.patch(holder, {"spec": {"replicas": 9}})
     eventually(lambda: cluster.get(holder)["spec"]["replicas"] == 3)

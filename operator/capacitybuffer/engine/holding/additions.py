@@ -6,6 +6,7 @@ hosts, and those that must wait for a node are kept off the existing ones by oth
 
 from dataclasses import dataclass, field
 
+import msgspec
 import numpy as np
 
 from capacitybuffer.engine.holding.census import Census
@@ -66,7 +67,7 @@ class _Planner:
 
     def plan(self, most: int) -> Additions:
         site, census = self._site, self._census
-        unaided = not (self._per_new_node or site.obstruction or self._overstated(self._apparent > 0))
+        unaided = not self._needs_waves(self._apparent > 0)
         all_count = (self._staying == census.counted).all()
         if unaided and all_count and not site.exclusions and spread_is_even(site.topology.caps):
             batches = [one_batch(site, census, own_spread=True)]
@@ -79,8 +80,10 @@ class _Planner:
             self._ask_for_nodes(batch, min(batch.on_new_nodes, self._most_waiting(), most - self._result.total))
         return self._result
 
-    def _overstated(self, nodes: Mask) -> bool:
-        return bool((self._apparent > self._allowed)[nodes & ~self._site.unavoidable].any())
+    def _needs_waves(self, nodes: Mask) -> bool:
+        """Whether those that are to be bound need other rules than those that are to wait."""
+        overstated = (self._apparent > self._allowed)[nodes & ~self._site.unavoidable].any()
+        return bool(overstated or self._per_new_node or self._site.obstruction or self._census.dead_end)
 
     def _density_of_new_nodes(self) -> int:
         """0 unless it is less than the autoscaler would put there."""
@@ -117,12 +120,12 @@ class _Planner:
         if not count:
             return
         steering = batch.steering
-        if self._per_new_node or self._site.obstruction or self._overstated(nodes):
+        if self._needs_waves(nodes):
             if batch.overlaps and self._result.on_nodes:
                 return
             steering, count = self._wave(steering, nodes, count)
             self._result.in_waves = True
-        self._result.add(steered(self._site.pause, steering), count)
+        self._result.add(steered(self._site.pause, self._with_no_pod_bound(steering)), count)
         self._result.on_nodes += count
 
     def _wave(self, steering: Steering, nodes: Mask, count: int) -> tuple[Steering, int]:
@@ -163,6 +166,8 @@ class _Planner:
                 self._result.add_to(group.name, count)
                 return
         template = self._waiting_template(steering)
+        if template is None:
+            return
         existing = self._stock.groups.get(template.deployment)
         # A Deployment sheds its waiting Pods first, so a provisional one must go whole to shed one that is bound.
         if existing and existing.deployment.provisional and self._leaving.intersection(existing.bound):
@@ -173,19 +178,30 @@ class _Planner:
         self._result.add(template, count)
 
     def _for_new_nodes(self, steering: Steering) -> Steering:
-        return steering.with_nodes(*self._site.obstruction.escapes).with_per_node(self._per_new_node)
+        steering = steering.with_nodes(*self._site.obstruction.escapes).with_per_node(self._per_new_node)
+        return self._with_no_pod_bound(steering)
+
+    def _with_no_pod_bound(self, steering: Steering) -> Steering:
+        while steering.one_per and any(group.bound for group in self._asking(steering)):
+            steering = msgspec.structs.replace(steering, epoch=steering.epoch + 1)
+        return steering
 
     def _asking(self, steering: Steering) -> list[Group]:
         template = steered(self._site.pause, steering)
         groups = self._stock.groups.values()
         return [g for g in groups if g.name == template.deployment or g.deployment.provisional == template.group]
 
-    def _waiting_template(self, steering: Steering) -> Template:
+    def _waiting_template(self, steering: Steering) -> Template | None:
+        """None while a node to avoid has no Pod to repel, since they would be bound there again and again."""
         site = self._site
-        avoided = site.table.satisfy(steering.nodes) & (self._apparent > self._allowed) & ~site.unavoidable
+        nodes = site.table.satisfy(steering.nodes)
+        if not self._needs_waves(nodes):
+            return steered(site.pause, steering)
+        avoided = nodes & (self._apparent > 0) & ~site.unavoidable
         if steering.per_node:
             avoided &= self._staying < steering.per_node
-        repelled = repel_daemons(site.obstruction.peers)
-        if avoided.any():
-            repelled += repel_residents(site.everyone.residents(avoided), site.daemons.peers)
+        residents = site.everyone.residents(avoided) if avoided.any() else {}
+        if len(set().union(*residents.values())) < avoided.sum():
+            return None
+        repelled = repel_daemons(site.obstruction.peers) + repel_residents(residents, site.daemons.peers)
         return steered(site.pause, steering, repelled)

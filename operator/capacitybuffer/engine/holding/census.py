@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from capacitybuffer.engine.holding.dead_ends import before_a_dead_end, pods_for_new_nodes
 from capacitybuffer.engine.holding.next_pods import NextPods, place_next_pods, within_caps
 from capacitybuffer.engine.holding.site import Site
 from capacitybuffer.engine.holding.stock import BoundPod, Stock
@@ -22,6 +23,8 @@ class Census:
     reach: Mask
     """All nodes, unless the units must stay together."""
     missing: NextPods
+    dead_end: bool
+    """Whether some wait for a node although there is room, because real Pods might not get to it."""
     useless: list[BoundPod]
     outdated: list[BoundPod]
     """They are kept, but have an earlier shape."""
@@ -41,17 +44,26 @@ def take_census(site: Site, stock: Stock, replicas: int) -> Census:
     if site.topology.follows_first:
         reach = _best_domain(site, held, room)
         held, room = held * reach, room * reach
-    counted = within_caps(site.topology.caps, held, replicas)
+    caps = site.topology.caps
+    by_preempting = site.for_the_unit(site.true_room(site.rooms.without_placeholders), site.topology) * reach
+    safe = before_a_dead_end(caps, by_preempting, replicas)
+    counted = within_caps(caps, held, safe)
 
-    wanted, stranded, missing = replicas - int(counted.sum()), none, NextPods(none, none, 0)
+    wanted, stranded, missing = safe - int(counted.sum()), none, NextPods(none, none, 0)
     if wanted:
         # Moving these would only bring them back.
         stranded = within_caps([], site.count(bound) * site.unavoidable, wanted)
         missing = _place_missing(site, counted, held - counted, room - counted, reach, wanted - int(stranded.sum()))
     kept = counted + np.minimum(held - counted, missing.on_nodes)
-    missing = NextPods(missing.on_nodes - (kept - counted), missing.on_new_nodes, missing.elsewhere)
+    on_new_nodes = missing.on_new_nodes
+    if safe < replicas:
+        growable, per_new_node = _new_nodes(site, reach)
+        on_new_nodes = on_new_nodes + pods_for_new_nodes(
+            caps, by_preempting, growable, per_new_node, replicas, replicas - safe
+        )
+    missing = NextPods(missing.on_nodes - (kept - counted), on_new_nodes, missing.elsewhere)
     useless, outdated = _sort_out(bound, kept + stranded, site)
-    return Census(counted, kept, np.maximum(room - kept, 0), reach, missing, useless, outdated)
+    return Census(counted, kept, np.maximum(room - kept, 0), reach, missing, safe < replicas, useless, outdated)
 
 
 def sure_count(site: Site, counted: Ints) -> int:
@@ -95,12 +107,16 @@ def _place_missing(site: Site, counted: Ints, spare: Ints, room: Ints, reach: Ma
     if not caps:
         on_nodes = within_caps([], np.minimum(room, missing), missing)
         return NextPods(on_nodes, np.zeros_like(room), missing - int(on_nodes.sum()))
+    return place_next_pods(caps, counted, spare, room, *_new_nodes(site, reach), missing)
+
+
+def _new_nodes(site: Site, reach: Mask) -> tuple[Mask, int]:
+    """The nodes in whose domains a new one would help, and how many units it would take."""
     # A cordoned or tainted node still shows that its zone exists.
     growable = site.match.selected & ~site.table.virtual & reach & site.table.satisfy(site.exclusions)
-    growable &= site.topology.open_nodes(len(room), beside_other_pods=False)
+    growable &= site.topology.open_nodes(len(reach), beside_other_pods=False)
     when_new = site.true_room(site.daemons.room_when_new)[site.match.matching]
-    per_new_node = int(when_new[when_new > 0].min(initial=UNLIMITED))
-    return place_next_pods(caps, counted, spare, room, growable, per_new_node, missing)
+    return growable, int(when_new[when_new > 0].min(initial=UNLIMITED))
 
 
 def _sort_out(pods: list[BoundPod], staying: Ints, site: Site) -> tuple[list[BoundPod], list[BoundPod]]:

@@ -89,8 +89,7 @@ def _free_choice(site: Site, census: Census, cap: Cap, on_nodes: Ints, on_new_no
         moved.append(len(given) - before)
     known = np.unique(cap.domains[site.match.selected & (cap.domains >= 0)])
     choices = sorted(given.union(known[counts[known] < floor + cap.skew].tolist()))
-    epoch = str(counts_with(cap, census.kept)[choices].tolist())
-    base = Steering(site.exclusions, one_per=cap.topology_key, epoch=epoch)
+    base = Steering(site.exclusions, one_per=cap.topology_key)
     narrow, wide = (
         base.with_nodes(*_inside(site, cap, choices)),
         base.with_nodes(*_outside_the_rest(site, cap, choices)),

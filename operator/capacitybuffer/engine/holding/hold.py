@@ -41,6 +41,9 @@ class Holding(Struct, frozen=True):
 
 def next_step(site: Site, stock: Stock, census: Census, replicas: int) -> Holding:
     at_once, in_turn = _sort_by_urgency(site, census)
+    # What is beyond the buffer's size has no successor to wait for.
+    surplus = max(0, len(stock.bound) - len(at_once) - replicas)
+    at_once, in_turn = at_once + in_turn[:surplus], in_turn[surplus:]
     additions = _additions(site, stock, census, at_once, replicas)
     wanted, leaving = _wanted(stock, at_once, additions), at_once
     now = {name: group.deployment.replicas for name, group in stock.groups.items()}

@@ -67,7 +67,7 @@ def place_next_pods(
     on_nodes, on_new_nodes = np.zeros_like(room), np.zeros_like(room)
     nodes = np.flatnonzero(room)
     wide = [number for number, cap in enumerate(caps) if cap.topology_key != HOSTNAME]
-    examples = _one_for_each_domain([caps[number] for number in wide], np.flatnonzero(growable))
+    examples = examples_of_new_nodes(caps, growable)
     left_on_new_node = np.zeros_like(examples)
 
     def fullness(candidates: Ints, numbers: range | list[int]) -> Ints:
@@ -110,7 +110,10 @@ def most_on_a_new_host(caps: list[Cap], units: Ints) -> int:
     return min((emptiest(cap, counts_with(cap, units)) + cap.skew for cap in on_hosts), default=UNLIMITED)
 
 
-def _one_for_each_domain(caps: list[Cap], nodes: Ints) -> Ints:
-    if not caps or not len(nodes):
+def examples_of_new_nodes(caps: list[Cap], growable: Mask) -> Ints:
+    """One existing node for each combination of domains that a new node could have."""
+    nodes = np.flatnonzero(growable)
+    domains = [cap.domains[nodes] for cap in caps if cap.topology_key != HOSTNAME]
+    if not domains or not len(nodes):
         return nodes[:1]
-    return nodes[np.unique([cap.domains[nodes] for cap in caps], axis=1, return_index=True)[1]]
+    return nodes[np.unique(domains, axis=1, return_index=True)[1]]

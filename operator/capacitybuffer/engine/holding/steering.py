@@ -30,7 +30,7 @@ class Steering(Struct, frozen=True):
     """The most placeholders of this buffer on one node. 0 sets no limit."""
     one_per: str = ""
     """A topology key, each of whose domains takes one Pod of this Deployment."""
-    epoch: str = ""
+    epoch: int = 0
     """Sets a Deployment with `one_per` apart from an earlier one, whose Pods must not count."""
 
     def with_nodes(self, *requirements: Requirement) -> "Steering":

@@ -1,0 +1,67 @@
+"""Nodes that are needed only because real Pods may be placed in an unlucky order.
+
+Under two spread constraints the first Pods can land so that no node is allowed for the next, although a better order
+would have fitted all. Real Pods would then get a new node. A buffer has to have it beforehand.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from capacitybuffer.engine.holding.next_pods import examples_of_new_nodes, within_caps
+from capacitybuffer.engine.scheduling.caps import fill
+from capacitybuffer.engine.scheduling.nodes import Ints, Mask
+from capacitybuffer.engine.scheduling.topology import Cap
+from capacitybuffer.model.names import HOSTNAME
+
+_MOST_NODES_AT_ONCE = 8
+
+
+def before_a_dead_end(caps: list[Cap], room: Ints, wanted: int) -> int:
+    """How many are sure to be placed, if a luckier order places more. Otherwise `wanted`."""
+    if len(caps) < 2:
+        return wanted
+    sure = _sure(caps, room, wanted)
+    if sure == wanted or within_caps(caps, np.minimum(room, wanted), wanted).sum() <= sure:
+        return wanted
+    return sure
+
+
+def pods_for_new_nodes(caps: list[Cap], room: Ints, growable: Mask, per_new_node: int, wanted: int, pods: int) -> Ints:
+    """One waiting Pod, of `pods`, for each node that raises the sure count most, under an existing node like it."""
+    result = np.zeros_like(room)
+    examples = examples_of_new_nodes(caps, growable).tolist()
+    for _ in range(min(pods, _MOST_NODES_AT_ONCE) if examples else 0):
+        before, more_room = _sure(caps, room, wanted), np.append(room, min(per_new_node, wanted))
+        if before == wanted:
+            break
+        # Where several domains are stuck no one node helps, so a tie goes to the domain with fewest nodes.
+        scores = [
+            (_sure([_with_new_node(cap, like) for cap in caps], more_room, wanted), -_nodes_beside(caps, room, like))
+            for like in examples
+        ]
+        best = examples[scores.index(max(scores))]
+        result[best] += 1
+        caps, room = [_with_new_node(cap, best) for cap in caps], more_room
+    return result
+
+
+def _sure(caps: list[Cap], room: Ints, wanted: int) -> int:
+    nodes = np.flatnonzero(room)
+    return fill(caps, nodes, room[nodes], wanted)[0] if len(nodes) else 0
+
+
+def _with_new_node(cap: Cap, like: int) -> Cap:
+    if cap.topology_key != HOSTNAME:
+        return replace(cap, domains=np.append(cap.domains, cap.domains[like]))
+    contenders = None if cap.contenders is None else np.append(cap.contenders, True)
+    domains = np.append(cap.domains, len(cap.counts))
+    return replace(cap, domains=domains, counts=np.append(cap.counts, 0), contenders=contenders)
+
+
+def _nodes_beside(caps: list[Cap], room: Ints, like: int) -> int:
+    beside = room > 0
+    for cap in caps:
+        if cap.topology_key != HOSTNAME:
+            beside &= cap.domains == cap.domains[like]
+    return int(beside.sum())
