@@ -10,8 +10,8 @@ import numpy as np
 
 from capacitybuffer.engine.holding.next_pods import examples_of_new_nodes, within_caps
 from capacitybuffer.engine.scheduling.caps import fill
+from capacitybuffer.engine.scheduling.filter import Cap
 from capacitybuffer.engine.scheduling.nodes import Ints, Mask
-from capacitybuffer.engine.scheduling.topology import Cap
 from capacitybuffer.model.names import HOSTNAME
 
 _MOST_NODES_AT_ONCE = 8
