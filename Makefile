@@ -4,10 +4,13 @@ ENGINE ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo buildah)
 BIN := .venv/bin
 LOCAL_BASE := localhost/capacitybuffer-base
 
-.PHONY: demo test lint differential soundness autoscalers bench image image-test e2e constraints
+.PHONY: demo unit test lint differential soundness autoscalers bench image image-test e2e constraints
 
 demo: .venv/.sandbox
 	@$(BIN)/capacitybuffer sandbox --once
+
+unit: .venv/.dev
+	$(BIN)/pytest tests/unit $(ARGS)
 
 test: .venv/.dev
 	$(BIN)/pytest $(ARGS)

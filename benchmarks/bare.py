@@ -8,9 +8,11 @@ from typing import Any, TypeVar
 import msgspec
 
 from benchmarks import objects
+from capacitybuffer.cache.cluster import Cache
 from capacitybuffer.engine.desired.status import status_of
 from capacitybuffer.engine.planner import Planner
-from capacitybuffer.engine.resolve.demand import resolve_without_dry_run
+from capacitybuffer.engine.resolve.resolution import admit_by_defaults
+from capacitybuffer.engine.resolve.source import cached_target
 from capacitybuffer.kube.client import MERGE_PATCH, Client
 from capacitybuffer.kube.informer import Scope, pages
 from capacitybuffer.model.config import Config
@@ -33,16 +35,17 @@ async def sixteen_at_a_time(work: Callable[[_Item], Awaitable[object]], items: I
 
 def _typical_status(scale: objects.Scale) -> Json:
     """One real answer, so that the server has as much to store and validate as it gets from the operator."""
-    planner, now = Planner(Config()), datetime.now(UTC)
+    cache = Cache(Config())
+    planner, now = Planner(Config(), cache), datetime.now(UTC)
     buffer = BUFFER.read_json(objects.buffer(scale, 0))
     assert buffer is not None
-    planner.observe(NODE, ("", "node-0"), NODE.read_json(next(objects.nodes(scale))))
-    planner.observe(DEPLOYMENT, buffer.key, DEPLOYMENT.read_json(objects.deployment(scale, 0)))
-    planner.set_demand(buffer.key, resolve_without_dry_run(buffer, planner.snapshot, lambda _: None, False))
-    planner.decide(now)
-    plan = planner.plan(buffer.key)
-    assert plan is not None
-    return status_of(plan, buffer, 1, now)
+    cache.put(NODE, ("", "node-0"), NODE.read_json(next(objects.nodes(scale))))
+    cache.put(DEPLOYMENT, buffer.key, DEPLOYMENT.read_json(objects.deployment(scale, 0)))
+    cache.put(BUFFER, buffer.key, buffer)
+    planner.resolve_all(lambda each: cached_target(each, cache), admit_by_defaults, now)
+    outcome = planner.outcome(buffer.key)
+    assert outcome is not None
+    return status_of(outcome, buffer, 1, now)
 
 
 async def bare_client(client: Client, scale: objects.Scale) -> None:

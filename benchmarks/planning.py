@@ -11,10 +11,12 @@ from typing import Any
 import msgspec
 
 from benchmarks import objects
+from capacitybuffer.cache.cluster import Cache
 from capacitybuffer.controller.main import tune_garbage_collection
 from capacitybuffer.engine.desired.status import status_of
 from capacitybuffer.engine.planner import Planner
-from capacitybuffer.engine.resolve.demand import resolve_without_dry_run
+from capacitybuffer.engine.resolve.resolution import admit_by_defaults
+from capacitybuffer.engine.resolve.source import cached_target
 from capacitybuffer.kube.informer import project
 from capacitybuffer.model.config import Config
 from capacitybuffer.model.kinds import BUFFER, DEPLOYMENT, NODE, POD, Kind
@@ -23,14 +25,15 @@ from capacitybuffer.model.wire import Json
 
 def measure(scale: objects.Scale) -> dict[str, float]:
     tune_garbage_collection()
-    planner, now = Planner(Config()), datetime.now(UTC)
+    cache = Cache(Config())
+    planner, now = Planner(Config(), cache), datetime.now(UTC)
 
     def take_in(kind: Kind[Any], bodies: Iterable[Json]) -> float:
         spent = 0.0
         for raw in map(msgspec.json.encode, bodies):
             started = time.process_time()
             metadata, value = project(kind, raw)
-            planner.observe(kind, (metadata.namespace, metadata.name), value)
+            cache.put(kind, (metadata.namespace, metadata.name), value)
             spent += time.process_time() - started
         return spent
 
@@ -40,10 +43,8 @@ def measure(scale: objects.Scale) -> dict[str, float]:
     reading += take_in(BUFFER, (objects.buffer(scale, n) for n in range(scale.buffers)))
     started = time.process_time()
     buffers = list(planner.snapshot[BUFFER].values())
-    for buffer in buffers:
-        planner.set_demand(buffer.key, resolve_without_dry_run(buffer, planner.snapshot, lambda _: None, False))
-    planner.decide(now)
-    ready = sum(status_of(plan, b, 1, now)["readyReplicas"] for b in buffers if (plan := planner.plan(b.key)))
+    planner.resolve_all(lambda buffer: cached_target(buffer, cache), admit_by_defaults, now)
+    ready = sum(status_of(outcome, b, 1, now)["readyReplicas"] for b in buffers if (outcome := planner.outcome(b.key)))
     planning = time.process_time() - started
     started = time.process_time()
     list(planner.recount())

@@ -82,7 +82,7 @@ def test_the_api_server_is_down_for_30_seconds(cluster, steady):
 
 
 def test_an_expired_watch_loses_no_deletion(cluster, proxy):
-    cluster.create(node("a"), node("gone"), tenant := pod("tenant", shape("3"), "a"), APP)
+    cluster.create(node("a", "6"), node("gone"), tenant := pod("tenant", shape("5"), "a"), APP)
     cluster.create(buffer("app", kind="Deployment", replicas=1), *buffered("orphan", shape(), 1))
     cluster.create(*buffered("held", shape("1m"), 1, **HOLD), *buffered("web", shape("1"), 9))
     operator = cluster.operator(kubeconfig=proxy.kubeconfig())
@@ -99,7 +99,8 @@ def test_an_expired_watch_loses_no_deletion(cluster, proxy):
     cluster.expect("app", ReadyForProvisioning="ScalableRefNotFound", seconds=15)
     cluster.expect("orphan", ReadyForProvisioning="PodTemplateNotFound", seconds=5)
     eventually(lambda: not cluster.holders(), 5)
-    cluster.expect("web", readyReplicas=4)
+    # Had the node's deletion been lost this would be 9, the Pod's 1, and both 5.
+    cluster.expect("web", readyReplicas=6)
     assert any("/capacitybuffers?limit" in path for *_, path in proxy.requests)
     assert 'name="held"' not in operator.get("/metrics")[1]
 
@@ -217,6 +218,58 @@ def test_missing_rbac_for_optional_kinds_is_named_and_recovers(cluster, reinstal
     assert "resourcequotas" in message(cluster.expect("web", replicas=1), "LimitedByQuotas")
     assert "Cannot watch statefulsets.apps: grant" in operator.log
     assert len(cluster.placeholders("db")) == 1
+    # With the operator's own permissions, explain keeps the last known cut as the operator does.
+    as_operator = cluster.plane.write_kubeconfig("as-operator", {"token": cluster.plane.service_account_token()})
+    assert "Size: 1 unit" in cluster.command("explain", "web", "-n", cluster.namespace, kubeconfig=as_operator).stdout
     cluster.plane.install()
     cluster.expect("db", readyReplicas=1, seconds=15)
     eventually(lambda: "grant" not in message(cluster.status("web"), "LimitedByQuotas"))
+
+
+def test_a_buffer_whose_template_is_refused_gives_up_its_quota_and_room(cluster, proxy):
+    cluster.create(node("a"), quota({"pods": "5"}), workload("a-older", shape("1")))
+    cluster.create(buffer("a-older", kind="Deployment", replicas=3), *buffered("web", shape("1"), 4))
+    proxy.intercept = lambda r: failure(403) if r.method != "GET" and "/podtemplates" in r.path else None
+    first = cluster.operator(kubeconfig=proxy.kubeconfig())
+    cluster.expect("a-older", ReadyForProvisioning="Forbidden", replicas=None)
+    cluster.expect("web", replicas=4, readyReplicas=4)
+
+    # Neither a retry nor a restart takes the share back to find out.
+    cluster.forget_writes()
+    cluster.plane.stop(first.process)
+    proxy.requests.clear()
+    cluster.operator(kubeconfig=proxy.kubeconfig())
+    eventually(lambda: sum(method == "POST" and "/podtemplates" in path for _, method, path in proxy.requests) > 3)
+    assert [e["requestURI"] for e in cluster.writes() if e["objectRef"]["resource"] != "events"] == []
+
+    proxy.intercept = lambda _: None
+    cluster.expect("a-older", replicas=3, readyReplicas=3, seconds=15)
+    cluster.expect("web", replicas=2, readyReplicas=1)
+
+
+def test_a_broken_on_demand_watch_stops_its_own_buffers_and_shows_in_readyz(cluster, proxy):
+    job = workload("job", shape("1", nodeSelector={"pool": "jobs"}), 2, kind="Job", suspend=True)
+    cluster.create(job, buffer("job", kind="Job", percentage=100), *buffered("web", shape("1"), 9))
+    operator = cluster.operator(kubeconfig=proxy.kubeconfig())
+    cluster.expect("job", replicas=2, readyReplicas=0)
+    proxy.intercept = lambda request: failure(500) if request.path.endswith("/jobs") else None
+    proxy.cut_connections()
+    problem = f"cannot watch jobs.batch in namespace {cluster.namespace}"
+    eventually(lambda: (answer := operator.get("/readyz"))[0] == 503 and answer[1].startswith(problem))
+
+    cluster.patch(job, {"spec": {"parallelism": 3}})
+    cluster.create(node("a", labels={"pool": "jobs"}))
+    cluster.expect("web", readyReplicas=2)
+    time.sleep(1)
+    # "2 of 2 ready" would come from a Job that we know we cannot see.
+    assert (cluster.status("job")["readyReplicas"], operator.get("/readyz")[0]) == (0, 503)
+    proxy.intercept = lambda _: None
+    cluster.expect("job", replicas=3, readyReplicas=3, seconds=15)
+    assert operator.get("/readyz")[0] == 200
+
+    # The watch goes with the last buffer that needs it, and so does its fault.
+    proxy.intercept = lambda request: failure(500) if request.path.endswith("/jobs") else None
+    proxy.cut_connections()
+    eventually(lambda: operator.get("/readyz")[1].startswith(problem))
+    cluster.delete(buffer("job"))
+    eventually(lambda: operator.get("/readyz")[0] == 200)

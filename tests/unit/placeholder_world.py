@@ -89,7 +89,7 @@ class World:
         """Returns the statuses."""
         for _ in range(150):
             planner = planner_of(*self.objects.values(), config=self.config)
-            plans = [planner.plan(("default", each["metadata"]["name"])) for each in self.all("CapacityBuffer")]
+            plans = [planner.outcome(("default", each["metadata"]["name"])) for each in self.all("CapacityBuffer")]
             changed = [self._apply(plan, scale) for plan in plans for scale in plan.room.holding.scales]
             self.fewest_bound = min(self.fewest_bound, sum(map(bool, self.where().values())))
             assert len(self.placeholders()) <= sum(plan.decision.size.replicas for plan in plans)
@@ -109,7 +109,7 @@ class World:
         return count
 
     def _apply(self, plan, scale):
-        key = plan.demand.buffer.key
+        key = plan.resolution.buffer.key
         if scale.empty:
             return self.objects.pop(("Deployment", scale.name))
         if scale.seen is None:

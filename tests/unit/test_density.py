@@ -88,5 +88,5 @@ def test_only_an_annotation_that_the_provider_reads_changes_a_node(annotation, s
     planner = planner_of(body)
     list(planner.recount())
     body["metadata"]["annotations"] = {annotation: "{}"}
-    planner.observe(NODE, ("", "a"), NODE.read_json(body))
+    planner.snapshot.put(NODE, ("", "a"), NODE.read_json(body))
     assert planner.room_is_stale == stale

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from capacitybuffer.cache.occupancy import Occupancy
 from capacitybuffer.engine.scheduling import filters, node_table
 from capacitybuffer.engine.scheduling.filter import Cap, Closed, Filter, NodeLimit, OnePerNode, Together
 from capacitybuffer.engine.scheduling.neighbours import Neighbours
 from capacitybuffer.engine.scheduling.nodes import ADDRESSES, ADVERTISED, UNLIMITED, Excluded, Exclusion
-from capacitybuffer.engine.scheduling.occupancy import Occupancy
 from capacitybuffer.engine.scheduling.peers import PeerIndex
 from capacitybuffer.engine.units import read_unit
 from capacitybuffer.model.config import Config
@@ -69,8 +69,8 @@ def restricted(rule, pod_shape, *pods):
     """The restrictions on the zoned nodes, in short, less those that close no node."""
     table, unit, occupancy, found = table_of(*ZONED), unit_of(pod_shape), Occupancy(), []
     for body in pods:
-        occupancy.replace(None, POD.read_json(body | {"metadata": body["metadata"] | {"namespace": "default"}}))
-    neighbours = Neighbours(table, {}, occupancy.peers, PeerIndex(), ("", "", ""))
+        occupancy.add(POD.read_json(body | {"metadata": body["metadata"] | {"namespace": "default"}}), 1)
+    neighbours = Neighbours(table, {}, occupancy.freeze().peers, PeerIndex(), ("", "", ""))
     for each in rule.restrict(unit, table.match(unit), neighbours):
         match each:
             case Closed(_, nodes, by_pods_on) if nodes.any():

@@ -8,7 +8,8 @@ from functools import cache
 import pytest
 
 from capacitybuffer.cli.inputs import Inputs
-from capacitybuffer.engine.resolve.demand import resolve_without_dry_run
+from capacitybuffer.engine.resolve.resolution import admit_by_defaults, resolve
+from capacitybuffer.engine.resolve.source import Target
 from capacitybuffer.engine.scheduling import ledger
 from capacitybuffer.model.kinds import BUFFER, NODE, POD
 from capacitybuffer.model.names import HOSTNAME
@@ -126,7 +127,7 @@ def test_no_node_is_over_committed_across_buffers(seed):
     planner = planner_of(*random_cluster(random.Random(seed)))
     taken = {name: Counter() for name in planner.snapshot[NODE].within("")}
     for key in planner.snapshot[BUFFER].keys_in():
-        plan = planner.plan(key)
+        plan = planner.outcome(key)
         fit, table = planner.inspect(plan.decision.claim)
         assert plan.room.ready <= fit.placed.sum() <= plan.decision.size.replicas
         for number, units in zip(fit.match.usable, fit.placed.tolist(), strict=True):
@@ -141,9 +142,9 @@ def test_no_node_is_over_committed_across_buffers(seed):
         assert all(amount <= free[resource] for resource, amount in (+by_buffers).items())
 
 
-def resolve(planner, key):
+def resolve_again(planner, key):
     found = planner.snapshot[BUFFER].get(key)
-    planner.set_demand(key, found and resolve_without_dry_run(found, planner.snapshot, lambda _: None, False))
+    planner.set_resolution(key, found and resolve(found, Target(), planner.snapshot, admit_by_defaults))
     planner.decide(NOW)
 
 
@@ -153,21 +154,21 @@ def test_the_order_of_events_does_not_change_the_answer(seed):
     chance = random.Random(seed)
     state = {"quota": quota({"requests.cpu": "40"})}
     planner = planner_of(*state.values())
-    inputs, recount = Inputs(planner, "default"), iter(())
+    inputs, recount = Inputs(planner.snapshot, "default"), iter(())
     for _ in range(80):
         *_, last = changed = random_object(chance)
         kind = {"Node": NODE, "Pod": POD, "CapacityBuffer": BUFFER}[last["kind"]]
         key = "default" * kind.namespaced, last["metadata"]["name"]
         if chance.random() < 0.25:
-            planner.observe(kind, key, None)
+            planner.snapshot.put(kind, key, None)
             state.pop((kind.name, key[1]), None)
         else:
             for each in changed:
                 inputs.take(each)
                 state[each["kind"], key[1]] = each
         if kind is BUFFER:
-            resolve(planner, key)
-            planner.plan(key)
+            resolve_again(planner, key)
+            planner.outcome(key)
         if not list(itertools.islice(recount, 3)) and planner.room_is_stale:
             recount = planner.recount()
     list(recount)
@@ -187,7 +188,7 @@ def test_an_edit_is_answered_at_once_as_a_full_recount_would(seed, monkeypatch):
     for name in sorted(planner.snapshot[BUFFER].within("default")):
         objects += (edit := buffered(name, random_shape(chance), chance.randint(0, 9)))
         for each in edit:
-            Inputs(planner, "default").take(each)
-        resolve(planner, ("default", name))
-        quick, full = planner.plan(("default", name)), planner_of(*objects).plan(("default", name))
+            Inputs(planner.snapshot, "default").take(each)
+        resolve_again(planner, ("default", name))
+        quick, full = planner.outcome(("default", name)), planner_of(*objects).outcome(("default", name))
         assert quick.room == full.room

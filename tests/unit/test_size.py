@@ -122,10 +122,8 @@ def test_a_new_status_alone_does_not_size_the_namespace_again():
     key = ("default", "web")
 
     def decided_after(**change):
-        demand = planner.demands.get(key)
-        planner.set_demand(
-            key, msgspec.structs.replace(demand, buffer=msgspec.structs.replace(demand.buffer, **change))
-        )
+        old = planner.resolutions.get(key)
+        planner.set_resolution(key, msgspec.structs.replace(old, buffer=msgspec.structs.replace(old.buffer, **change)))
         return planner.decide(EVENING)
 
     assert decided_after(stored_status=b'{"replicas":1}', resource_version="7") == []

@@ -1,19 +1,22 @@
-"""`capacitybuffer explain`."""
+"""`capacitybuffer explain`: the working behind a live buffer's status, which is too long for a condition."""
 
 import asyncio
 
 from rich.console import Console
 from rich.text import Text
 
+from capacitybuffer.cache.cluster import Cache
+from capacitybuffer.cli.live_inputs import LiveInputs, installed_config
 from capacitybuffer.cli.render import console, plain, print_table, reason_of, resources
 from capacitybuffer.engine.desired.conditions import conditions_of
-from capacitybuffer.engine.planner import Plan, Planner
+from capacitybuffer.engine.outcome import Outcome
+from capacitybuffer.engine.planner import Planner
 from capacitybuffer.engine.resolve.origins import origins_of
+from capacitybuffer.engine.resolve.resolution import admit_as_last_time
 from capacitybuffer.engine.scheduling.groups import node_groups
 from capacitybuffer.kube.client import ApiError, Client
 from capacitybuffer.kube.credentials import Credentials
 from capacitybuffer.kube.discovery import check_connection
-from capacitybuffer.kube.survey import Survey, installed_config
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.config import Config
 from capacitybuffer.model.kinds import BUFFER
@@ -23,63 +26,70 @@ from capacitybuffer.model.text import counted, quoted
 _BAR_WIDTH = 30
 
 
+async def plan_live(client: Client, config: Config, namespace: str) -> tuple[Planner, LiveInputs]:
+    cache = Cache(config)
+    planner, inputs = Planner(config, cache), LiveInputs(client, cache, config, namespace)
+    await inputs.read()
+    planner.resolve_all(inputs.target_of, admit_as_last_time, client.clock.now())
+    return planner, inputs
+
+
 def run_explain(
     credentials: Credentials, namespace: str, name: str | None, config: Config | None, operator_namespace: str
 ) -> None:
     notes: list[str] = []
 
-    async def read() -> Survey:
+    async def read() -> tuple[Planner, LiveInputs]:
         async with Client(credentials) as client:
             await check_connection(client)
             chosen = config or await installed_config(client, operator_namespace)
             if chosen is None:
                 notes.append("the operator's configuration could not be read, so the defaults were used")
-            survey = Survey(client, chosen or Config())
-            await survey.read(namespace)
-            return survey
+            return await plan_live(client, chosen or Config(), namespace)
 
-    survey = asyncio.run(read())
-    table = survey.planner.snapshot[BUFFER]
-    buffers = [
-        buffer for key in sorted(table.keys_in(namespace)) if name in (None, key[1]) and (buffer := table.get(key))
-    ]
+    planner, inputs = asyncio.run(read())
+    table = planner.snapshot[BUFFER]
+    wanted = [key for key in sorted(table.keys_in(namespace)) if name in (None, key[1])]
+    buffers = list(filter(None, map(table.get, wanted)))
     where = f"namespace {namespace}" if namespace else "any namespace"
     if name and not buffers:
         raise ApiError(404, f"there is no CapacityBuffer {quoted(name)} in {where}")
     if not buffers:
         notes.append(f"there is no CapacityBuffer in {where}")
-    if denied := sorted(kind.plural for kind, places in survey.denied.items() if places):
+    denied = sorted({kind.plural for kind in inputs.denied})
+    if denied:
         notes.append(f"you may not list {', '.join(denied)} everywhere, so they count only as far as you see them")
     out = console()
     for buffer in buffers:
-        _explain(out, survey, buffer)
+        _explain(out, planner, buffer, inputs.sees_room)
         out.print()
     for note in notes:
         out.print(plain(f"Note: {note}.", "dim"), soft_wrap=True)
 
 
-def _explain(out: Console, survey: Survey, buffer: Buffer) -> None:
+def _explain(out: Console, planner: Planner, buffer: Buffer, sees_room: bool) -> None:
     spec = buffer.spec
     reference = f"PodTemplate {spec.pod_template_ref.name}" if spec.pod_template_ref else spec.scalable_ref
     out.print(plain("/".join(buffer.key), "bold"), plain(f"({reference or 'no reference'}, {buffer.strategy})"))
-    plan = survey.planner.plan(buffer.key, survey.sees_room)
-    if plan is None:
-        out.print("  This strategy is left to another controller.")
+    outcome = planner.outcome(buffer.key, sees_room)
+    if outcome is None:
+        out.print("  It is being deleted." if buffer.deleting else "  This strategy is left to another controller.")
         return
-    if (size := plan.decision.size) and (shape := plan.demand.shape):
+    size, shape = outcome.decision.size, outcome.resolution.shape
+    if size and shape:
         _heading(out, f"Size: {counted(size.replicas, 'unit')}")
         print_table(out, ("", ""), [(f"{n}.", step) for n, step in enumerate((*size.steps, *size.notes), 1)], indent=2)
         _heading(out, f"One unit requests: {resources(shape.unit.requests)}")
-        origins = origins_of(shape, survey.planner.snapshot)
+        origins = origins_of(shape, planner.snapshot)
         print_table(
             out, ("",) * 3, [(o.part, f"{o.resource} {show(o.resource, o.amount)}", o.source) for o in origins], 2
         )
-        _room(out, survey.planner, plan, size.replicas)
-    _conditions(out, plan)
+        _room(out, planner, outcome, size.replicas)
+    _conditions(out, outcome)
 
 
-def _room(out: Console, planner: Planner, plan: Plan, wanted: int) -> None:
-    ready = plan.room.ready if plan.room else plan.demand.buffer.status.get("readyReplicas")
+def _room(out: Console, planner: Planner, outcome: Outcome, wanted: int) -> None:
+    ready = outcome.room.ready if outcome.room else outcome.resolution.buffer.status.get("readyReplicas")
     if ready is None:
         _heading(out, "Room: you may not list all Nodes, Pods and buffers; see Ready below")
         return
@@ -88,9 +98,9 @@ def _room(out: Console, planner: Planner, plan: Plan, wanted: int) -> None:
     bar = Text.assemble(
         (full * filled, "green" if ready >= wanted else "yellow"), (empty * (_BAR_WIDTH - filled), "dim")
     )
-    source = "" if plan.room else " (from the status: you may not list all Nodes, Pods and buffers)"
+    source = "" if outcome.room else " (from the status: you may not list all Nodes, Pods and buffers)"
     out.print(Text.assemble("\n", ("Room: ", "bold"), bar, f" {ready} of {wanted} ready{source}"))
-    if plan.room and plan.decision.claim and (groups := node_groups(*planner.inspect(plan.decision.claim))):
+    if outcome.room and outcome.decision.claim and (groups := node_groups(*planner.inspect(outcome.decision.claim))):
         rows = [
             (
                 g.instance_type,
@@ -104,13 +114,13 @@ def _room(out: Console, planner: Planner, plan: Plan, wanted: int) -> None:
         print_table(out, ("NODE TYPE", "NODES", "FREE ROOM", "THEN BLOCKED BY", "POD DENSITY"), rows, indent=2)
 
 
-def _conditions(out: Console, plan: Plan) -> None:
+def _conditions(out: Console, outcome: Outcome) -> None:
     """The operator's own, and ours beside them where they differ, as when it is down or lagging."""
-    buffer = plan.demand.buffer
+    buffer = outcome.resolution.buffer
     stored = buffer.status.get("conditions", ())
     _heading(out, "Conditions" if stored else "Conditions: the operator has written none yet")
     rows = [(condition["type"], reason_of(condition), condition.get("message")) for condition in stored]
-    for kind, (reason, message) in conditions_of(plan, bool(buffer.condition("Provisioning"))).items():
+    for kind, (reason, message) in conditions_of(outcome, bool(buffer.condition("Provisioning"))).items():
         if buffer.condition(kind).get("reason") != reason:
             rows.append(
                 (f"{kind} (as seen from here)", reason_of({"reason": reason, "status": reason.status}), message)

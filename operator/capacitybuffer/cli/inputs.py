@@ -1,4 +1,4 @@
-"""Reading manifests and cluster dumps into a planner."""
+"""Filling a cache from manifests and cluster dumps. No API server has checked them, so mistakes are reported here."""
 
 import io
 import json
@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
+from capacitybuffer.cache.cluster import Cache
 from capacitybuffer.cli.fields import check_fields, line_of
-from capacitybuffer.engine.planner import Planner
+from capacitybuffer.engine.resolve.source import Target, cached_target
 from capacitybuffer.engine.units import read_unit
 from capacitybuffer.model import kinds
+from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.documents import DocumentError, read_documents, without_nulls
 from capacitybuffer.model.kinds import BUFFER, POD, Kind
 from capacitybuffer.model.names import GROUP, VERSIONS, Key
@@ -57,10 +59,10 @@ def _check_size(size: int) -> None:
 
 
 class Inputs:
-    def __init__(self, planner: Planner, default_namespace: str) -> None:
+    def __init__(self, cache: Cache, default_namespace: str) -> None:
         self.buffers: dict[Key, Json] = {}
         self.notes: list[str] = []
-        self._planner = planner
+        self._cache = cache
         self._default_namespace = default_namespace
         self._newest_of_peer: dict[Peer, tuple[tuple[str, str], bytes]] = {}
 
@@ -73,9 +75,12 @@ class Inputs:
             if file.suffix.lower() in _SUFFIXES and not hidden and not file.is_dir():
                 self._read_file(file, named=False)
 
-    def pod_body(self, key: Key) -> Json | None:
-        """Only the newest of each set of like Pods is kept whole, since only it can lend its shape."""
-        pod = self._planner.snapshot[POD].get(key)
+    def target_of(self, buffer: Buffer) -> Target:
+        return cached_target(buffer, self._cache, self._pod_body)
+
+    def _pod_body(self, key: Key) -> Json | None:
+        """Only the newest of each set of like Pods is kept whole, since only it can be a sample."""
+        pod = self._cache[POD].get(key)
         return json.loads(self._newest_of_peer[pod.peer][1]) if pod else None
 
     def _read_file(self, path: Path, named: bool) -> None:
@@ -141,13 +146,13 @@ class Inputs:
             _check_value(value, namespace)
             also = _ALSO_READ_AS.get(kind)
             if also:
-                self._planner.observe(also, (namespace, name), also.read_json(body))
+                self._cache.put(also, (namespace, name), also.read_json(body))
         except _UNREADABLE as error:
             if not known:
                 return
             cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).replace("`$.", "`")
             raise DocumentError(line_of(document), f"{kind.name} {quoted(name or '')}: {cause}") from None
-        self._planner.observe(kind, (namespace, name), value)
+        self._cache.put(kind, (namespace, name), value)
         if kind is POD and value and (value.created, name) >= self._newest_of_peer.get(value.peer, ((),))[0]:
             kept = {"metadata": metadata | {"managedFields": None}, "spec": body.get("spec", {})}
             self._newest_of_peer[value.peer] = (value.created, name), json.dumps(kept).encode()

@@ -1,4 +1,4 @@
-"""`capacitybuffer plan`."""
+"""`capacitybuffer plan`: the statuses that the operator would write, from files alone, for review and for CI."""
 
 import json
 import sys
@@ -10,12 +10,15 @@ import msgspec
 import yaml
 from rich.console import Console
 
+from capacitybuffer.cache.cluster import Cache
 from capacitybuffer.cli.inputs import InputError, Inputs
 from capacitybuffer.cli.render import console, headline, plain, print_table, reason_of, resources
 from capacitybuffer.engine.desired.status import status_of
-from capacitybuffer.engine.planner import Plan, Planner
+from capacitybuffer.engine.outcome import Outcome
+from capacitybuffer.engine.planner import Planner
 from capacitybuffer.engine.reasons import Type
-from capacitybuffer.engine.resolve.demand import owned_template, resolve_without_dry_run, template_is_current
+from capacitybuffer.engine.resolve.managed_template import owned_template
+from capacitybuffer.engine.resolve.resolution import admit_by_defaults, template_is_current
 from capacitybuffer.engine.scheduling.node_pools import PoolCounter
 from capacitybuffer.engine.scheduling.node_types import TypeFit, fit_on_type
 from capacitybuffer.model.config import Config
@@ -33,29 +36,29 @@ def run_plan(
     paths: list[Path], config: Config, output: str, namespace: str, node_types: list[str], max_pods: int
 ) -> bool:
     """Returns whether all of our buffers are ready for provisioning."""
-    planner, now = Planner(config), datetime.now(UTC)
+    cache, now = Cache(config), datetime.now(UTC)
+    planner, inputs = Planner(config, cache), Inputs(cache, namespace)
     candidates = [_candidate(planner, name, max_pods) for name in node_types]
-    inputs = Inputs(planner, namespace)
     for path in paths:
         inputs.read(path)
-    snapshot = planner.snapshot
-    for buffer in snapshot[BUFFER].values():
-        if buffer.ours:
-            demand = resolve_without_dry_run(buffer, snapshot, inputs.pod_body, trust_managed_template=False)
-            planner.set_demand(buffer.key, demand)
-    planner.decide(now)
-    plans = {key: plan for key in sorted(inputs.buffers) if (plan := planner.plan(key, len(snapshot[NODE]) > 0))}
+    planner.resolve_all(inputs.target_of, admit_by_defaults, now)
+    outcomes: dict[Key, Outcome] = {}
+    for key in sorted(inputs.buffers):
+        outcome = planner.outcome(key, with_room=len(cache[NODE]) > 0)
+        if outcome:
+            outcomes[key] = outcome
     statuses = {
-        key: status_of(plan, plan.demand.buffer, _managed_generation(plan, planner), now) for key, plan in plans.items()
+        key: status_of(outcome, outcome.resolution.buffer, _managed_generation(outcome, planner), now)
+        for key, outcome in outcomes.items()
     }
-    network = planner.provider.network(snapshot, assume_usual=True)
-    pools = PoolCounter(snapshot, planner.provider, network)
+    network = planner.provider.network(cache, assume_usual=True)
+    pools = PoolCounter(cache, planner.provider, network)
     fits = {
         key: [fit_on_type(claim.unit, claim.replicas, n, pools) for n in candidates]
-        for key, plan in plans.items()
-        if candidates and (claim := plan.decision.claim) and not claim.unit.serverless_only
+        for key, outcome in outcomes.items()
+        if candidates and (claim := outcome.decision.claim) and not claim.unit.serverless_only
     }
-    notes = list(_notes(inputs, planner, plans))
+    notes = list(_notes(inputs, planner, outcomes))
     if fits:
         notes.append(
             f"node types assume {network.name}, max-pods {max_pods}, nominal memory, and only the input's DaemonSets"
@@ -63,14 +66,14 @@ def run_plan(
 
     if output == "table":
         out = console()
-        _print_tables(out, planner, plans, statuses, fits)
+        _print_tables(out, planner, outcomes, statuses, fits)
         for note in notes:
             out.print(plain(f"Note: {note}.", "dim"), soft_wrap=True)
     else:
         _print_list(inputs.buffers, statuses, fits, output)
         for note in notes:
             print(f"Note: {printable(note)}.", file=sys.stderr)
-    return not any(plan.decision.refusal for plan in plans.values())
+    return not any(outcome.decision.refusal for outcome in outcomes.values())
 
 
 def _candidate(planner: Planner, name: str, max_pods: int) -> Node:
@@ -80,21 +83,25 @@ def _candidate(planner: Planner, name: str, max_pods: int) -> Node:
         raise InputError(f"--node-type {error}") from None
 
 
-def _managed_generation(plan: Plan, planner: Planner) -> int:
-    buffer, shape = plan.demand.buffer, plan.demand.shape
+def _managed_generation(outcome: Outcome, planner: Planner) -> int:
+    buffer, shape = outcome.resolution.buffer, outcome.resolution.shape
     existing = owned_template(buffer, planner.snapshot)
     if existing is None or shape is None:
         return 1
-    return existing.generation + (not template_is_current(existing, buffer, shape, plan.additions))
+    return existing.generation + (not template_is_current(existing, buffer, shape, outcome.additions))
 
 
-def _notes(inputs: Inputs, planner: Planner, plans: dict[Key, Plan]) -> Iterator[str]:
+def _notes(inputs: Inputs, planner: Planner, outcomes: dict[Key, Outcome]) -> Iterator[str]:
     yield from inputs.notes
     if not inputs.buffers:
         yield "the input has no CapacityBuffer"
-    for key in sorted(inputs.buffers.keys() - plans.keys()):
-        yield f"{'/'.join(key)} has a strategy that is left to another controller"
-    if plans:
+    for key in sorted(inputs.buffers.keys() - outcomes.keys()):
+        buffer = planner.snapshot[BUFFER].get(key)
+        if buffer and buffer.deleting:
+            yield f"{'/'.join(key)} is being deleted, so it takes no quota and no room"
+        else:
+            yield f"{'/'.join(key)} has a strategy that is left to another controller"
+    if outcomes:
         yield "the API server's defaults were applied locally; webhooks were not run"
         if not planner.snapshot[NODE]:
             yield "the input has no Nodes, so the room is unknown"
@@ -117,15 +124,19 @@ def _print_list(
 
 
 def _print_tables(
-    out: Console, planner: Planner, plans: dict[Key, Plan], statuses: dict[Key, Json], fits: dict[Key, list[TypeFit]]
+    out: Console,
+    planner: Planner,
+    outcomes: dict[Key, Outcome],
+    statuses: dict[Key, Json],
+    fits: dict[Key, list[TypeFit]],
 ) -> None:
     sizes: list[tuple[object, ...]] = []
     details, bills = [], []
-    for key, plan in plans.items():
-        name, decision, condition = "/".join(key), plan.decision, headline(statuses[key])
+    for key, outcome in outcomes.items():
+        name, decision, condition = "/".join(key), outcome.decision, headline(statuses[key])
         if decision.claim and decision.size:
             units = decision.size.replicas
-            room = f"{plan.room.ready} of {units}" if plan.room else "unknown"
+            room = f"{outcome.room.ready} of {units}" if outcome.room else "unknown"
             total = resources(decision.claim.unit.requests, units)
             sizes.append((name, units, decision.size.set_by, total, room, reason_of(condition)))
             if bill := planner.provider.bill(decision.claim.unit, units):
@@ -135,7 +146,7 @@ def _print_tables(
                 bills.append((name, bill.instance_type, adds, price, bill.as_of or None))
         else:
             sizes.append((name, None, None, None, None, reason_of(condition)))
-        details += [(name, c["message"]) for c in statuses[key]["conditions"] if _worth_showing(c, condition)]
+        details += [(name, c["message"]) for c in statuses[key]["conditions"] if _worth_showing(c, condition, outcome)]
     comparisons = [
         (
             "/".join(key),
@@ -167,9 +178,11 @@ def _print_tables(
             out.print()
 
 
-def _worth_showing(condition: Json, headline: Json) -> bool:
+def _worth_showing(condition: Json, headline: Json, outcome: Outcome) -> bool:
+    claim, serverless = outcome.decision.claim, outcome.decision.serverless
     if condition["type"] == Type.READY:
-        return condition is headline and (condition["status"] != "True" or "not checked" in condition["message"])
-    if condition["type"] == Type.FITS_VCI and headline["type"] != Type.READY_FOR_PROVISIONING:
-        return condition["status"] != "True" or ";" in condition["message"]
+        unchecked = claim is not None and claim.replicas > 0 and bool(claim.unit.unmodelled)
+        return condition is headline and (condition["status"] != "True" or unchecked)
+    if serverless and condition["type"] == serverless.condition and headline["type"] != Type.READY_FOR_PROVISIONING:
+        return condition["status"] != "True" or serverless.has_notes
     return bool(condition["type"] == Type.READY_FOR_PROVISIONING or condition["status"] == "Unknown")

@@ -1,94 +1,101 @@
-"""Dry runs, cached by namespace and template, and repeated when something that shapes Pods changes."""
+"""How `run` admits a Pod: by a dry run, which is slow, so equal templates share one and its result is kept."""
 
 import asyncio
 import random
-import time
 import weakref
 from dataclasses import dataclass, field
 
+from capacitybuffer import timing
+from capacitybuffer.controller.queue import NotYet
 from capacitybuffer.engine.desired.status import is_resolved
 from capacitybuffer.engine.reasons import Refusal
-from capacitybuffer.engine.resolve.demand import Source, last_admitted
 from capacitybuffer.engine.resolve.local_admission import admit_locally, readmit_locally
-from capacitybuffer.kube.client import PATIENCE_SECONDS, SLOW_CALL_SECONDS, ApiError, Client
+from capacitybuffer.engine.resolve.managed_template import last_admitted
+from capacitybuffer.engine.resolve.source import Source
+from capacitybuffer.kube.client import ApiError, Client
 from capacitybuffer.kube.dry_run import QuotaIsFull, WebhookIsDown, admit
 from capacitybuffer.model.buffer import Buffer
-from capacitybuffer.model.names import Key
 from capacitybuffer.model.snapshot import Snapshot
 
-# A webhook can change its mind without any object changing.
-_RECHECK_SECONDS = (600.0, 900.0)
-_FIRST_RETRY_SECONDS = 0.25
-_LONGEST_RETRY_SECONDS = 10.0
-_QUOTA_RETRY_SECONDS = 60.0
+Failure = QuotaIsFull | Refusal | ApiError
 
 
 @dataclass
-class _Entry:
+class DryRun:
+    """The last result for one template in one namespace."""
+
+    digest: str
     admitted: bytes | None = None
     """The last success, which outlives failures that say nothing about the template."""
-    failure: QuotaIsFull | Refusal | ApiError | None = None
+    failure: Failure | None = None
     failures: int = 0
     fresh_until: float = 0.0
-    voided: int = 0
+    expiries: int = 0
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
+    def expire(self) -> None:
+        self.fresh_until = 0
+        self.expiries += 1
 
-class Admission:
-    def __init__(self, client: Client, snapshot: Snapshot) -> None:
-        self._client = client
-        self._snapshot = snapshot
-        self._in_use: dict[Key, _Entry] = {}
-        self._shared: weakref.WeakValueDictionary[tuple[str, str], _Entry] = weakref.WeakValueDictionary()
+    def record(self, result: bytes | Failure) -> float:
+        """Returns for how long the result is good."""
+        if isinstance(result, bytes):
+            self.admitted, self.failure, self.failures = result, None, 0
+            return random.uniform(*timing.DRY_RUN_LIFETIME)
+        self.failure = result.with_traceback(None)
+        self.failures += 1
+        if isinstance(result, QuotaIsFull):
+            return timing.FULL_QUOTA_BACK_OFF.after(self.failures)
+        if isinstance(result, ApiError):
+            return max(timing.FAILED_DRY_RUN_BACK_OFF.after(self.failures), result.retry_after)
+        return timing.REJECTED_DRY_RUN_BACK_OFF.after(self.failures)
 
-    async def admitted(self, buffer: Buffer, source: Source) -> bytes:
-        entry = self._in_use[buffer.key] = self._shared.setdefault((buffer.namespace, source.digest), _Entry())
-        async with entry.lock:
-            if time.monotonic() >= entry.fresh_until:
-                await self._dry_run(entry, buffer.namespace, source.template)
-        failure = entry.failure
+    def admit(self, buffer: Buffer, source: Source, snapshot: Snapshot) -> bytes:
+        """Where the dry run gave no verdict on the template, this falls back on the best that is known."""
+        failure = self.failure
+        if source.digest != self.digest:
+            raise NotYet  # The template changed during the dry run.
         if isinstance(failure, Refusal) and not isinstance(failure, WebhookIsDown):
             raise Refusal(*failure.finding)
-        if failure is None and entry.admitted:
-            return entry.admitted
-        known = entry.admitted or last_admitted(buffer, source.digest, self._snapshot)
+        known = self.admitted or last_admitted(buffer, source.digest, snapshot)
         if isinstance(failure, QuotaIsFull):
-            return readmit_locally(buffer.namespace, source.template, known, self._snapshot)
+            return readmit_locally(buffer.namespace, source.template, known, snapshot)
         if known:
             return known
+        # The status names the user's own template, so the last dry run changed nothing that matters.
         if is_resolved(buffer) and buffer.status.get("podTemplateGeneration") == source.generation:
-            return admit_locally(buffer.namespace, source.template, self._snapshot)
+            return admit_locally(buffer.namespace, source.template, snapshot)
         assert failure is not None
         raise failure.with_traceback(None)
 
-    def seconds_until_due(self, key: Key) -> float | None:
-        entry = self._in_use.get(key)
-        return None if entry is None else max(0.0, entry.fresh_until - time.monotonic())
 
-    def forget(self, key: Key) -> None:
-        self._in_use.pop(key, None)
+class DryRuns:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        # Each lives for as long as some buffer's state refers to it.
+        self._shared: weakref.WeakValueDictionary[tuple[str, str], DryRun] = weakref.WeakValueDictionary()
 
-    def void(self, keys: list[Key], only_failures: bool = False) -> list[Key]:
-        """Returns the buffers that now need a new dry run."""
-        affected = [key for key in keys if key in self._in_use and (self._in_use[key].failure or not only_failures)]
-        for key in affected:
-            self._in_use[key].fresh_until = 0
-            self._in_use[key].voided += 1
-        return affected
+    def of(self, namespace: str, source: Source) -> DryRun:
+        return self._shared.setdefault((namespace, source.digest), DryRun(source.digest))
 
-    async def _dry_run(self, entry: _Entry, namespace: str, template: bytes) -> None:
-        voided = entry.voided
-        # A first silence is most likely a dead connection, and a second a slow webhook.
-        patience = SLOW_CALL_SECONDS if isinstance(entry.failure, ApiError | WebhookIsDown) else PATIENCE_SECONDS
-        try:
-            entry.admitted = await admit(self._client, namespace, template, patience)
-            entry.failure, entry.failures = None, 0
-            lasts = random.uniform(*_RECHECK_SECONDS)
-        except (QuotaIsFull, Refusal, ApiError) as failure:
-            longest = _QUOTA_RETRY_SECONDS if isinstance(failure, QuotaIsFull) else _LONGEST_RETRY_SECONDS
-            lasts = min(_FIRST_RETRY_SECONDS * 2 ** min(entry.failures, 10), longest)
-            if isinstance(failure, ApiError):
-                lasts = max(lasts / 2, failure.retry_after)
-            entry.failure, entry.failures = failure.with_traceback(None), entry.failures + 1
-        if voided == entry.voided:
-            entry.fresh_until = time.monotonic() + lasts
+    async def refresh(self, dry_run: DryRun, namespace: str, source: Source) -> None:
+        clock = self._client.clock
+        async with dry_run.lock:
+            if clock.monotonic() < dry_run.fresh_until:
+                return
+            expiries = dry_run.expiries
+            # A first silence is most likely a dead connection, and a second a slow webhook.
+            went_unanswered = isinstance(dry_run.failure, ApiError | WebhookIsDown)
+            patience = timing.SLOW_REQUEST_TIMEOUT if went_unanswered else timing.REQUEST_TIMEOUT
+            try:
+                lifetime = dry_run.record(await admit(self._client, namespace, source.template, patience))
+            except (QuotaIsFull, Refusal, ApiError) as failure:
+                lifetime = dry_run.record(failure)
+            # If something changed while the request was out, the result is stale already.
+            if expiries == dry_run.expiries:
+                dry_run.fresh_until = clock.monotonic() + lifetime
+
+
+def no_dry_run(_buffer: Buffer, _source: Source, _snapshot: Snapshot) -> bytes:
+    """For a buffer that had no template to admit. If it has one now, that arrived a moment ago."""
+    raise NotYet

@@ -1,85 +1,72 @@
-"""One Event for each change of answer, sent when statuses are not waiting."""
+"""One Event for each change of answer. They have a queue of their own, so that no status waits behind one."""
 
-import time
 from collections import deque
-from datetime import UTC, datetime
 
-from capacitybuffer.controller.queue import WorkQueue
+from capacitybuffer import timing
+from capacitybuffer.cache.cluster import Cache
+from capacitybuffer.controller.buffers import Buffers
+from capacitybuffer.controller.metrics import Metrics
+from capacitybuffer.controller.queue import Result, WorkQueue
+from capacitybuffer.controller.state import BufferState
 from capacitybuffer.engine.desired.status import timestamp
-from capacitybuffer.engine.reasons import OUR_TYPES, Type
+from capacitybuffer.engine.outcome import Outcome
+from capacitybuffer.engine.reasons import Type
 from capacitybuffer.kube.client import ApiError, Client
 from capacitybuffer.model import names
 from capacitybuffer.model.buffer import Buffer
-from capacitybuffer.model.kinds import Kind
-from capacitybuffer.model.names import Key
 from capacitybuffer.model.text import printable, quoted
 from capacitybuffer.model.wire import Json
 
-_MOST_IN_WAIT = 5
+_MOST_UNSENT = 5
 _FOREIGN = "UnsupportedStrategy"
 
 
+def describe(outcome: Outcome, written: Buffer) -> tuple[str, str, str]:
+    """The type, reason and message of the Event for a new answer."""
+    resolved, ready = written.condition(Type.READY_FOR_PROVISIONING), written.condition(Type.READY)
+    if outcome.decision.refusal:
+        return "Warning", resolved["reason"], resolved["message"]
+    warning = outcome.decision.warning
+    event_type = "Normal" if ready["status"] == "True" and not warning else "Warning"
+    # Both conditions end with the warning, and once is enough.
+    message = f"{resolved['message']}; {ready['message'].replace(f'; {warning}', '') if warning else ready['message']}"
+    return event_type, ready["reason"], message
+
+
 class Events:
-    def __init__(self, client: Client, queue: WorkQueue) -> None:
+    def __init__(self, client: Client, cache: Cache, buffers: Buffers, metrics: Metrics) -> None:
+        self.queue = WorkQueue("event", client.clock, slots=4)
         self._client = client
-        self._queue = queue
-        self._waiting: dict[Key, deque[Json]] = {}
-        self._told_foreign: dict[Key, str] = {}
+        self._clock = client.clock
+        self._cache = cache
+        self._buffers = buffers
+        self._metrics = metrics
 
-    def answer_changed(self, kind: Kind[Buffer], before: Buffer, after: Buffer) -> str:
-        """Returns the Event's message, or nothing if the answer is in essence the same."""
-        self._told_foreign.pop(after.key, None)
-        if _essence(before) == _essence(after):
-            return ""
-        resolved, ready = after.condition(Type.READY_FOR_PROVISIONING), after.condition(Type.READY)
-        if resolved["status"] == "True":
-            reason, message = (
-                ready["reason"],
-                "; ".join(dict.fromkeys(f"{resolved['message']}; {ready['message']}".split("; "))),
-            )
-        else:
-            reason, message = resolved["reason"], resolved["message"]
-        warning = ready["status"] != "True" or "warning: " in message
-        self._add(kind, after, f"{time.time_ns():x}", "Warning" if warning else "Normal", reason, message)
-        return f"{reason}: {message}"
+    async def run(self) -> None:
+        await self.queue.serve(self._send_all, self._let_statuses_go_first)
 
-    def foreign_strategy(self, kind: Kind[Buffer], buffer: Buffer) -> None:
+    def answer_changed(self, state: BufferState, buffer: Buffer, event_type: str, reason: str, message: str) -> None:
+        state.foreign_event = ""
+        # Named by the time, as Kubernetes' own are, so that a list shows them in order.
+        nanoseconds = int(self._clock.now().timestamp() * 1e9)
+        self._add(state, buffer, f"{nanoseconds:x}", event_type, reason, message)
+
+    def foreign_strategy(self, state: BufferState, buffer: Buffer) -> None:
         # The name is fixed, so that a restart finds the Event and does not repeat it.
         suffix = names.digest(buffer.uid + buffer.strategy)
-        if self._told_foreign.get(buffer.key) != suffix:
-            self._told_foreign[buffer.key] = suffix
-            message = f"strategy {quoted(buffer.strategy)} is left to another controller; ours are "
-            self._add(kind, buffer, suffix, "Normal", _FOREIGN, message + " and ".join(names.OUR_STRATEGIES))
+        if state.foreign_event != suffix:
+            state.foreign_event = suffix
+            ours = " and ".join(names.OUR_STRATEGIES)
+            message = f"strategy {quoted(buffer.strategy)} is left to another controller; ours are {ours}"
+            self._add(state, buffer, suffix, "Normal", _FOREIGN, message)
 
-    def forget(self, key: Key) -> None:
-        self._told_foreign.pop(key, None)
-
-    async def send(self, key: Key, _urgent: bool) -> None:
-        path = f"/api/v1/namespaces/{key[0]}/events"
-        waiting = self._waiting.get(key, deque())
-        while waiting:
-            event = waiting[0]
-            try:
-                if event["reason"] != _FOREIGN or not await self._client.find(f"{path}/{event['metadata']['name']}"):
-                    await self._client.write("POST", path, event)
-            except ApiError as error:
-                # A namespace that is going away refuses Events, and a conflict means that this one is there.
-                if error.passing and error.code != 409:
-                    raise
-                if error.missing_permission:
-                    self._waiting.pop(key)
-                    raise
-            if waiting and waiting[0] is event:
-                waiting.popleft()
-        self._waiting.pop(key, None)
-
-    def _add(self, kind: Kind[Buffer], buffer: Buffer, suffix: str, event_type: str, reason: str, message: str) -> None:
-        now = timestamp(datetime.now(UTC))
+    def _add(self, state: BufferState, buffer: Buffer, suffix: str, event_type: str, reason: str, message: str) -> None:
+        now = timestamp(self._clock.now())
         event = {
             "metadata": {"name": f"{buffer.name[:200].rstrip('-.')}.{suffix}"},
             "involvedObject": {
-                "apiVersion": kind.api_version,
-                "kind": kind.name,
+                "apiVersion": self._cache.buffer_kind.api_version,
+                "kind": self._cache.buffer_kind.name,
                 "namespace": buffer.namespace,
                 "name": buffer.name,
                 "uid": buffer.uid,
@@ -92,13 +79,39 @@ class Events:
             "lastTimestamp": now,
             "count": 1,
         }
-        self._waiting.setdefault(buffer.key, deque(maxlen=_MOST_IN_WAIT)).append(event)
-        self._queue.add(buffer.key)
+        if state.unsent_events is None:
+            state.unsent_events = deque(maxlen=_MOST_UNSENT)
+        state.unsent_events.append(event)
+        self.queue.add(buffer.key)
 
+    async def _let_statuses_go_first(self) -> None:
+        deadline = self._clock.monotonic() + timing.EVENT_DELAY
+        while not self._buffers.queue.idle and self._clock.monotonic() < deadline:
+            await self._clock.sleep(timing.POLL)
 
-def _essence(buffer: Buffer) -> tuple[object, ...]:
-    status = buffer.status
-    ours = {c["type"]: c for c in status.get("conditions", ()) if c["type"] in OUR_TYPES}
-    # The first clause has the tally, also where the CRD prunes readyReplicas.
-    tally = ours.get(Type.READY, {}).get("message", "").partition(";")[0]
-    return status.get("replicas"), status.get("vciInstanceType"), tally, {k: c["reason"] for k, c in ours.items()}
+    async def _send_all(self, key: names.Key) -> Result:
+        state = self._buffers.states.get(key)
+        if state is None:
+            return Result()
+        with self._metrics.stage("event"):
+            while state.unsent_events:
+                event = state.unsent_events[0]
+                try:
+                    await self._send(key[0], event)
+                except ApiError as error:
+                    if error.missing_permission:
+                        state.unsent_events = None
+                        raise
+                    # A namespace that is going away refuses Events, and a conflict means that this one is there.
+                    if error.passing and error.code != 409:
+                        raise
+                # Newer ones may have pushed it out meanwhile.
+                if state.unsent_events[0] is event:
+                    state.unsent_events.popleft()
+        state.unsent_events = None
+        return Result()
+
+    async def _send(self, namespace: str, event: Json) -> None:
+        path = f"/api/v1/namespaces/{namespace}/events"
+        if event["reason"] != _FOREIGN or not await self._client.find(f"{path}/{event['metadata']['name']}"):
+            await self._client.write("POST", path, event)

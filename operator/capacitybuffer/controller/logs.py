@@ -1,4 +1,4 @@
-"""Logs as text or JSON, one line for each record."""
+"""Logs as text or JSON, one line for each record, so that users' text cannot forge a line."""
 
 import json
 import logging
@@ -27,7 +27,7 @@ def configure_logs(as_json: bool, level: str) -> None:
     handler.setFormatter(_Formatter(as_json))
     logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
     logging.captureWarnings(True)
-    # Kopf logs every event and every retry. The feeds report each fault once, with its remedy.
+    # Kopf logs every event and every retry. Our watches report each fault once, with its remedy.
     if level != "debug":
         logging.getLogger("kopf").setLevel(logging.CRITICAL)
         logging.getLogger("kopf.objects").setLevel(logging.ERROR)

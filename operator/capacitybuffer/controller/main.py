@@ -1,27 +1,25 @@
-"""The operator's life cycle."""
+"""The operator's life cycle: the one place where its parts are put together, started and stopped."""
 
 import asyncio
 import contextlib
 import gc
 import logging
 import signal
-import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-from capacitybuffer.controller.feeds import Need
-from capacitybuffer.controller.handlers import Handlers
+from capacitybuffer.cache.cluster import Cache
 from capacitybuffer.controller.http import serve_http
 from capacitybuffer.controller.metrics import Metrics
 from capacitybuffer.controller.reconciler import Reconciler
+from capacitybuffer.controller.watch_table import standing_scopes
 from capacitybuffer.kube.client import VERSION, Client
 from capacitybuffer.kube.credentials import Credentials
 from capacitybuffer.kube.discovery import check_connection
-from capacitybuffer.kube.informer import Scope, inform
+from capacitybuffer.kube.informer import inform
+from capacitybuffer.kube.kopf_adapter import KopfAdapter
 from capacitybuffer.kube.lease import Elector
-from capacitybuffer.model import kinds
+from capacitybuffer.kube.watch import Watches
 from capacitybuffer.model.config import Config
-from capacitybuffer.providers.registry import provider_for
 
 log = logging.getLogger(__name__)
 
@@ -35,28 +33,8 @@ class Options:
     """None runs without leader election."""
 
 
-def _informed_scopes(options: Options) -> Iterator[tuple[Scope, Need]]:
-    """Room is a fact of the whole cluster, so nodes and Pods are watched everywhere even for chosen namespaces."""
-    yield Scope(kinds.NODE), Need.REQUIRED
-    yield Scope(kinds.POD), Need.REQUIRED
-    optional = [
-        Scope(kinds.NAMESPACE),
-        Scope(kinds.RUNTIME_CLASS),
-        Scope(kinds.PRIORITY_CLASS),
-        Scope(kinds.MUTATING_WEBHOOKS),
-        Scope(kinds.VALIDATING_WEBHOOKS),
-        Scope(kinds.BUFFER_CRD, name=kinds.BUFFER.resource),
-        Scope(kinds.PLACEHOLDER_DEPLOYMENT, options.config.placeholders.namespace),
-        Scope(kinds.AUTOSCALER_EVENT, options.config.placeholders.namespace),
-        Scope(kinds.DAEMON_POD),
-    ]
-    optional += [Scope(kinds.DAEMON_SET, *agent) for agent in provider_for(options.config).watched_daemon_sets()]
-    optional += [Scope(kind, each) for kind in (kinds.QUOTA, kinds.LIMIT_RANGE) for each in options.namespaces or [""]]
-    yield from ((scope, Need.OPTIONAL) for scope in optional)
-
-
 def tune_garbage_collection() -> None:
-    """The store is many small long-lived objects, and scanning them for cycles too often stalls the loop."""
+    """The cache is many small long-lived objects, and scanning them for cycles too often stalls the loop."""
     gc.set_threshold(20_000, 20, 20)
 
 
@@ -73,22 +51,23 @@ async def run(credentials: Credentials, options: Options) -> None:
     async with contextlib.AsyncExitStack() as stack:
         client = await stack.enter_async_context(Client(credentials))
         await check_connection(client)
-        metrics = Metrics()
-        reconciler = Reconciler(client, options.config, metrics, options.namespaces)
-        feeds = reconciler.feeds
-        handlers = Handlers(client, reconciler.store, feeds, options.namespaces, take_signals)
-        metrics.leader.set_function(lambda: time.monotonic() < client.may_write_until)
-        metrics.in_sync.set_function(feeds.in_sync.is_set)
+        clock, cache = client.clock, Cache(options.config)
+        metrics, watches = Metrics(clock), Watches(cache, clock)
+        reconciler = Reconciler(client, cache, watches, options.config, metrics, options.namespaces)
+        metrics.leader.set_function(lambda: clock.monotonic() < client.may_write_until)
+        metrics.in_sync.set_function(lambda: not watches.problems())
         if options.http_address:
-            await stack.enter_async_context(serve_http(options.http_address, metrics, feeds.problems))
+            await stack.enter_async_context(serve_http(options.http_address, metrics, watches.problems))
         log.info("capacitybuffer %s watches %s", VERSION, ", ".join(options.namespaces) or "all namespaces")
 
         async def lead() -> None:
             await elected.wait()
             await reconciler.run()
 
-        work = [lead(), handlers.run()]
-        work += [inform(client, scope, feeds.open(scope, need)) for scope, need in _informed_scopes(options)]
+        kopf_scopes = standing_scopes(options.config, options.namespaces, by_kopf=True)
+        work = [lead(), KopfAdapter(client, cache, watches, kopf_scopes, take_signals).run()]
+        for scope, importance in standing_scopes(options.config, options.namespaces, by_kopf=False).items():
+            work.append(inform(client, scope, watches.open(scope, importance)))
         if options.lease_namespace:
             elector = Elector(client, options.lease_namespace)
             stack.push_async_callback(elector.release)

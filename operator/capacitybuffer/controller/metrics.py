@@ -1,30 +1,26 @@
 """Prometheus metrics. Per-buffer series are made at each scrape, so a deleted buffer leaves none behind."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
-from msgspec import Struct
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from capacitybuffer.clock import SYSTEM_CLOCK, Clock
+from capacitybuffer.controller.buffers import Buffers
+from capacitybuffer.controller.queue import WorkQueue, is_routine
+from capacitybuffer.controller.state import BufferState
 from capacitybuffer.model.names import Key
-from capacitybuffer.model.quantity import ONE, Amounts
+from capacitybuffer.model.quantity import ONE
 
 _STAGES = ("resolve", "recount", "write", "event")
 
 
-class Answer(Struct, frozen=True):
-    """What a buffer's status says, whether or not its CRD keeps all of the fields."""
-
-    conditions: tuple[tuple[str, str, str], ...]
-    desired: int | None
-    ready: int | None
-    requests: Amounts
-
-
 class Metrics(Collector):
-    def __init__(self) -> None:
-        self.answers: dict[Key, Answer] = {}
+    def __init__(self, clock: Clock = SYSTEM_CLOCK) -> None:
+        self._clock = clock
+        self._states: dict[Key, BufferState] = {}
         registry = self.registry = CollectorRegistry()
         self.reconcile_seconds = Histogram(
             "capacitybuffer_reconcile_duration_seconds", "Time for one run of a stage.", ["stage"], registry=registry
@@ -41,6 +37,32 @@ class Metrics(Collector):
         ProcessCollector(registry=registry)
         registry.register(self)
 
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        """Times one run of a stage, and counts its failure."""
+        started = self._clock.monotonic()
+        try:
+            yield
+        except Exception as error:
+            if not is_routine(error):
+                self.errors.labels(name).inc()
+            raise
+        finally:
+            self.reconcile_seconds.labels(name).observe(self._clock.monotonic() - started)
+
+    def follow(self, buffers: Buffers, events: WorkQueue) -> None:
+        """A buffer in the queue is counted under the first stage that it waits for."""
+
+        def waiting(to_resolve: bool) -> int:
+            now = self._clock.monotonic()
+            states = map(buffers.states.get, buffers.queue.waiting)
+            return sum((state is None or state.resolve_at <= now) == to_resolve for state in states)
+
+        self._states = buffers.states
+        self.queue_depth.labels("resolve").set_function(lambda: waiting(to_resolve=True))
+        self.queue_depth.labels("write").set_function(lambda: waiting(to_resolve=False))
+        self.queue_depth.labels("event").set_function(lambda: len(events.waiting))
+
     def collect(self) -> Iterator[GaugeMetricFamily]:
         def family(name: str, help_text: str, *labels: str) -> GaugeMetricFamily:
             return GaugeMetricFamily(f"capacitybuffer_{name}", help_text, labels=["namespace", "name", *labels])
@@ -51,7 +73,10 @@ class Metrics(Collector):
         ready_resources = family("ready_resources", "Requests of the ready units.", "resource")
         condition = family("condition", "1 for each condition as it stands.", "type", "status", "reason")
         # A copy, because scrapes run in a thread.
-        for key, answer in self.answers.copy().items():
+        for key, state in self._states.copy().items():
+            answer = state.answer
+            if answer is None:
+                continue
             for units, count, resources in (
                 (answer.desired, desired, desired_resources),
                 (answer.ready, ready, ready_resources),

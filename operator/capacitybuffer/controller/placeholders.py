@@ -1,18 +1,16 @@
 """Carrying out the engine's next step on the Deployments of pause Pods that hold a buffer's room."""
 
-from dataclasses import dataclass, field
-
+from capacitybuffer.cache.cluster import Cache
 from capacitybuffer.controller.queue import NotYet
+from capacitybuffer.controller.state import BufferState, PlaceholderProgress
 from capacitybuffer.engine.holding.drift import has_drifted
 from capacitybuffer.engine.holding.hold import Holding, Scale
-from capacitybuffer.engine.holding.inventory import Inventory
 from capacitybuffer.kube.client import JSON_PATCH, MERGE_PATCH, ApiError, Client
 from capacitybuffer.model import names
 from capacitybuffer.model.config import Placeholders as Settings
-from capacitybuffer.model.kinds import BUFFER, NAMESPACE, PLACEHOLDER_DEPLOYMENT, POD
+from capacitybuffer.model.kinds import NAMESPACE, PLACEHOLDER_DEPLOYMENT, POD
 from capacitybuffer.model.names import Key
 from capacitybuffer.model.placeholder_deployment import PlaceholderDeployment
-from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.template import thaw
 from capacitybuffer.model.wire import Json
 
@@ -21,34 +19,17 @@ _GO_FIRST = {"metadata": {"annotations": {"controller.kubernetes.io/pod-deletion
 _MOST_MARKED = 200
 
 
-@dataclass
-class _Progress:
-    done: Holding | None = None
-    written: dict[str, tuple[str, int]] = field(default_factory=dict)
-    """Each Deployment's UID and generation after our last write to it."""
-
-
 class Placeholders:
-    def __init__(self, client: Client, snapshot: Snapshot, inventory: Inventory, settings: Settings) -> None:
+    def __init__(self, client: Client, cache: Cache, settings: Settings) -> None:
         self._client = client
-        self._snapshot = snapshot
-        self._inventory = inventory
+        self._cache = cache
         self._namespace = settings.namespace
-        self._progress: dict[Key, _Progress] = {}
 
-    def buffer_of(self, deployment: PlaceholderDeployment) -> Key:
-        """One that lost its annotation and matches no buffer gets its namespace and an empty name."""
-        if deployment.buffer:
-            return deployment.buffer
-        for key in self._snapshot[BUFFER].keys_in(deployment.tenant):
-            if names.buffer_id(key) == deployment.buffer_id:
-                return key
-        return deployment.tenant, ""
-
-    async def ensure(self, key: Key, holding: Holding) -> str:
+    async def ensure(self, state: BufferState, holding: Holding) -> str:
         """Returns why placeholders cannot be created, if something lasting prevents it."""
-        progress = self._progress.setdefault(key, _Progress())
-        if self._snapshot.is_unreadable(PLACEHOLDER_DEPLOYMENT, self._namespace):
+        state.placeholders = state.placeholders or PlaceholderProgress()
+        key, progress = state.key, state.placeholders
+        if self._cache.is_unreadable(PLACEHOLDER_DEPLOYMENT, self._namespace):
             return f"grant the operator access to deployments in namespace {self._namespace}"
         if holding == progress.done or await self._predates_a_write(holding, progress):
             return ""
@@ -65,29 +46,32 @@ class Placeholders:
         progress.done = holding
         return ""
 
-    async def remove(self, key: Key) -> None:
-        deployments = {name: each.uid for name, each in self._inventory.deployments_of(names.buffer_id(key)).items()}
+    async def remove(self, state: BufferState) -> None:
+        key = state.key
+        stored = self._cache.inventory.deployments_of(names.buffer_id(key))
+        deployments = {name: each.uid for name, each in stored.items()}
         for name, uid in deployments.items():
             await self._client.delete(self._path(name), uid)
-        self._progress.pop(key, None)
+        state.placeholders = None
 
-    async def remove_orphan(self, key: Key, buffer_path: str) -> None:
+    async def remove_orphan(self, state: BufferState) -> None:
         """For a buffer that we never saw, only on the server's word that it is gone: a proxy can say 404 too."""
+        key, buffer_path = state.key, self._cache.buffer_kind.path(*state.key)
         if not key[1]:
             await self._remove_unnamed(key, buffer_path)
             return
-        if self._inventory.deployments_of(names.buffer_id(key)) and key not in self._progress:
+        if self._cache.inventory.deployments_of(names.buffer_id(key)) and state.placeholders is None:
             try:
                 await self._client.call("GET", buffer_path)
                 raise NotYet
             except ApiError as error:
                 if error.code != 404 or error.about != key[1]:
                     raise
-        await self.remove(key)
+        await self.remove(state)
 
     async def _remove_unnamed(self, key: Key, collection_path: str) -> None:
-        stored = self._snapshot[PLACEHOLDER_DEPLOYMENT].within(self._namespace)
-        orphans = {name: each for name, each in stored.items() if self.buffer_of(each) == key}
+        stored = self._cache[PLACEHOLDER_DEPLOYMENT].within(self._namespace)
+        orphans = {name: each for name, each in stored.items() if self._cache.buffer_of(each) == key}
         if not orphans:
             return
         buffers = (await self._client.call("GET", collection_path))["items"]
@@ -96,7 +80,7 @@ class Placeholders:
             if each.buffer_id not in in_use:
                 await self._client.delete(self._path(name), each.uid)
 
-    async def _predates_a_write(self, holding: Holding, progress: _Progress) -> bool:
+    async def _predates_a_write(self, holding: Holding, progress: PlaceholderProgress) -> bool:
         """Such a step would be taken twice. The watch event of that write brings a new one."""
         seen = {scale.name: scale.seen for scale in holding.scales if scale.seen}
         for name, (uid, generation) in list(progress.written.items()):
@@ -111,7 +95,7 @@ class Placeholders:
             del progress.written[name]
         return False
 
-    async def _create(self, key: Key, scale: Scale, progress: _Progress) -> None:
+    async def _create(self, key: Key, scale: Scale, progress: PlaceholderProgress) -> None:
         assert scale.template is not None
         selected = {names.BUFFER_LABEL: names.buffer_id(key), names.GROUP_LABEL: scale.template.group}
         metadata: Json = {
@@ -120,7 +104,7 @@ class Placeholders:
             "annotations": {names.BUFFER_ANNOTATION: "/".join(key)},
         }
         # A buffer cannot own an object in another namespace, but its namespace can.
-        tenant = self._snapshot[NAMESPACE].get(("", key[0]))
+        tenant = self._cache[NAMESPACE].get(("", key[0]))
         if tenant:
             metadata["ownerReferences"] = [{"apiVersion": "v1", "kind": "Namespace", "name": key[0], "uid": tenant.uid}]
         spec = {
@@ -142,8 +126,8 @@ class Placeholders:
             raise
         progress.written[scale.name] = written["metadata"]["uid"], written["metadata"]["generation"]
 
-    async def _update(self, key: Key, scale: Scale, progress: _Progress) -> None:
-        stored = self._snapshot[PLACEHOLDER_DEPLOYMENT].get((self._namespace, scale.name))
+    async def _update(self, key: Key, scale: Scale, progress: PlaceholderProgress) -> None:
+        stored = self._cache[PLACEHOLDER_DEPLOYMENT].get((self._namespace, scale.name))
         if stored is None or (stored.uid, stored.generation) != scale.seen:
             return  # It has changed since, which brings a new step.
         if scale.empty:
@@ -166,7 +150,7 @@ class Placeholders:
             for pod in scale.leaving:
                 await self._write_if_there("DELETE", POD.path(self._namespace, pod), {"gracePeriodSeconds": 0})
 
-    def _repairs(self, key: Key, scale: Scale, stored: PlaceholderDeployment, progress: _Progress) -> Json:
+    def _repairs(self, key: Key, scale: Scale, stored: PlaceholderDeployment, progress: PlaceholderProgress) -> Json:
         changes: Json = {}
         if stored.paused:
             changes["/spec/paused"] = False

@@ -1,40 +1,65 @@
-"""A queue of keys: no duplicates, one run for a key at a time, urgent keys first, and back-off on failure."""
+"""A queue of keys, so that a burst of events costs one run and a failing buffer delays no other.
+
+It holds no duplicates, runs a key once at a time, takes urgent keys first, and backs off on failure.
+"""
 
 import asyncio
 import logging
-import time
+import math
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
-from capacitybuffer.controller.metrics import Metrics
+from capacitybuffer import timing
+from capacitybuffer.clock import Clock, Timer
 from capacitybuffer.kube.client import ApiError
 from capacitybuffer.model.names import Key
 
 log = logging.getLogger(__name__)
 
-_FIRST_DELAY_SECONDS = 0.1
-_LONGEST_DELAY_SECONDS = 5.0
-# A run that takes longer, behind a slow webhook say, gives its place to the next key and goes on beside it.
-_PLACE_SECONDS = 1.0
+
+@dataclass(frozen=True)
+class Result:
+    """When a key is to run again, if no event brings it back sooner."""
+
+    again_in: float = math.inf
+    back_off: bool = False
+    """Something was refused and has been reported: retry as after a failure, but quietly."""
 
 
 class NotYet(Exception):
-    """Our view is behind the server's. Try again soon, quietly."""
+    """The cache is behind the server. Try again soon, quietly."""
+
+
+def is_routine(error: Exception) -> bool:
+    """Whether it is only a race with a watch, which is not worth a log line or a count."""
+    return isinstance(error, NotYet) or (isinstance(error, ApiError) and error.code == 409)
+
+
+@dataclass
+class _Retry:
+    timer: Timer
+    failures: int
+    not_before: float
+    """From the server's Retry-After, which even a new event must respect."""
 
 
 class WorkQueue:
-    def __init__(self, name: str, metrics: Metrics, places: int = 16) -> None:
+    def __init__(self, name: str, clock: Clock, slots: int = 16) -> None:
         self._name = name
-        self._metrics = metrics
-        self._places = asyncio.Semaphore(places)
+        self._clock = clock
+        self._slots = asyncio.Semaphore(slots)
+        # Dicts serve as ordered sets.
         self._urgent: dict[Key, None] = {}
         self._routine: dict[Key, None] = {}
+        # The values of these two say whether the key is urgent.
         self._running: dict[Key, bool] = {}
-        self._again: dict[Key, bool] = {}
-        self._failures: dict[Key, int] = {}
-        self._timers: dict[Key, asyncio.TimerHandle] = {}
-        self._told_to_wait: dict[Key, float] = {}
-        self._wake = asyncio.Event()
-        metrics.queue_depth.labels(name).set_function(lambda: len(self._urgent) + len(self._routine))
+        self._added_while_running: dict[Key, bool] = {}
+        self._retries: dict[Key, _Retry] = {}
+        self._added = asyncio.Event()
+
+    @property
+    def waiting(self) -> list[Key]:
+        return [*self._urgent, *self._routine]
 
     @property
     def idle(self) -> bool:
@@ -45,29 +70,26 @@ class WorkQueue:
         return bool(self._urgent) or any(self._running.values())
 
     def add(self, key: Key, urgent: bool = False) -> None:
-        if self._told_to_wait.get(key, 0) > time.monotonic():
+        retry = self._retries.get(key)
+        if retry and self._clock.monotonic() < retry.not_before:
             return  # Its timer is set.
         if key in self._running:
-            self._again[key] = urgent or self._again.get(key, False)
+            self._added_while_running[key] = urgent or self._added_while_running.get(key, False)
         elif urgent or key in self._urgent:
             self._routine.pop(key, None)
             self._urgent[key] = None
         else:
             self._routine[key] = None
-        self._wake.set()
+        self._added.set()
 
-    def add_after(self, key: Key, seconds: float) -> None:
-        """A key has one timer, which the next run cancels."""
-        self._cancel_timer(key)
-        self._timers[key] = asyncio.get_running_loop().call_later(seconds, self.add, key)
-
-    async def serve(self, work: Callable[[Key, bool], Awaitable[None]], gate: Callable[[], Awaitable[object]]) -> None:
+    async def serve(self, work: Callable[[Key], Awaitable[Result]], gate: Callable[[], Awaitable[object]]) -> None:
+        """Runs until it is cancelled. `gate` is awaited before each run."""
         async with asyncio.TaskGroup() as runs:
             while True:
-                await self._places.acquire()
+                await self._slots.acquire()
                 while not (self._urgent or self._routine):
-                    self._wake.clear()
-                    await self._wake.wait()
+                    self._added.clear()
+                    await self._added.wait()
                 await gate()
                 waiting = self._urgent or self._routine
                 key = next(iter(waiting))
@@ -75,47 +97,45 @@ class WorkQueue:
                 del waiting[key]
                 runs.create_task(self._run(work, key))
 
-    async def _run(self, work: Callable[[Key, bool], Awaitable[None]], key: Key) -> None:
-        self._cancel_timer(key)
-        self._told_to_wait.pop(key, None)
-        started = time.monotonic()
-        given_up = False
+    async def _run(self, work: Callable[[Key], Awaitable[Result]], key: Key) -> None:
+        failures = 0
+        if key in self._retries:
+            retry = self._retries.pop(key)
+            retry.timer.cancel()
+            failures = retry.failures
+        holds_slot = True
 
-        def give_up_place() -> None:
-            nonlocal given_up
-            if not given_up:
-                given_up = True
-                self._places.release()
+        def give_up_slot() -> None:
+            nonlocal holds_slot
+            if holds_slot:
+                holds_slot = False
+                self._slots.release()
 
-        overdue = asyncio.get_running_loop().call_later(_PLACE_SECONDS, give_up_place)
+        overdue = self._clock.call_later(timing.WORKER_SLOT, give_up_slot)
         try:
-            await work(key, self._running[key])
-            self._failures.pop(key, None)
+            result = await work(key)
+            if result.back_off:
+                pause = min(result.again_in, timing.RECONCILE_BACK_OFF.after(failures + 1))
+                self._add_later(key, pause, failures + 1)
+            elif result.again_in < math.inf:
+                self._add_later(key, result.again_in)
         except Exception as error:
-            self._back_off(key, error)
+            self._failed(key, error, failures + 1)
         finally:
             overdue.cancel()
-            give_up_place()
+            give_up_slot()
             del self._running[key]
-            self._metrics.reconcile_seconds.labels(self._name).observe(time.monotonic() - started)
-            if key in self._again:
-                self.add(key, self._again.pop(key))
+            if key in self._added_while_running:
+                self.add(key, self._added_while_running.pop(key))
 
-    def _back_off(self, key: Key, error: Exception) -> None:
-        failures = self._failures[key] = self._failures.get(key, 0) + 1
-        delay = min(_FIRST_DELAY_SECONDS * 2 ** min(failures - 1, 10), _LONGEST_DELAY_SECONDS)
-        if isinstance(error, ApiError) and error.retry_after:
-            self._told_to_wait[key] = time.monotonic() + error.retry_after
-            delay += error.retry_after
-        self.add_after(key, delay)
-        if isinstance(error, NotYet) or (isinstance(error, ApiError) and error.code == 409):
-            return
-        self._metrics.errors.labels(self._name).inc()
+    def _failed(self, key: Key, error: Exception, failures: int) -> None:
+        retry_after = error.retry_after if isinstance(error, ApiError) else 0
+        self._add_later(key, retry_after + timing.RECONCILE_BACK_OFF.after(failures), failures, retry_after)
         # At the 1st, 2nd, 4th, 8th... failure, so that a lasting fault does not flood the log.
-        if failures.bit_count() == 1:
+        if not is_routine(error) and failures.bit_count() == 1:
             unexpected = None if isinstance(error, ApiError) else error
             log.warning("%s/%s: %s failed and will be retried: %s", *key, self._name, error, exc_info=unexpected)
 
-    def _cancel_timer(self, key: Key) -> None:
-        if timer := self._timers.pop(key, None):
-            timer.cancel()
+    def _add_later(self, key: Key, seconds: float, failures: int = 0, retry_after: float = 0) -> None:
+        timer = self._clock.call_later(seconds, lambda: self.add(key))
+        self._retries[key] = _Retry(timer, failures, self._clock.monotonic() + retry_after)

@@ -1,108 +1,107 @@
-"""Recounting the room in batches, in slices short enough that nothing waits behind it."""
+"""When the room is recounted: in batches, and in slices short enough that nothing waits behind it.
+
+Room is shared, so one Pod can change the answer of any buffer. A reconcile cannot find that out for itself.
+"""
 
 import asyncio
-import time
-from collections.abc import Callable
-from datetime import UTC, datetime
+import math
 
-from capacitybuffer.controller.feeds import Feeds
+from capacitybuffer import timing
+from capacitybuffer.clock import Clock
+from capacitybuffer.controller.buffers import Buffers
 from capacitybuffer.controller.metrics import Metrics
 from capacitybuffer.engine.planner import Planner
-from capacitybuffer.model.names import Key
-
-_SLICE_SECONDS = 0.002
-_BATCH_SECONDS = 0.05
-_REST_PER_SECOND_OF_WORK = 6
-_CHEAP_SECONDS = 0.004
-_LONGEST_YIELD_SECONDS = 0.05
+from capacitybuffer.kube.watch import Watches
 
 
 class Recounter:
-    def __init__(
-        self,
-        planner: Planner,
-        feeds: Feeds,
-        metrics: Metrics,
-        changed: Callable[[Key], None],
-        urgent: Callable[[], bool],
-    ) -> None:
+    def __init__(self, planner: Planner, buffers: Buffers, watches: Watches, metrics: Metrics, clock: Clock) -> None:
         self._planner = planner
-        self._feeds = feeds
+        self._buffers = buffers
+        self._watches = watches
         self._duration = metrics.reconcile_seconds.labels("recount")
-        self._changed = changed
-        self._urgent = urgent
-        self._wake = asyncio.Event()
-        self._recounted = asyncio.Event()
-        self._sound_at_lapse = -1
-        self._cost = float("inf")
+        self._clock = clock
+        self._woken = asyncio.Event()
+        self._interruptions_at_last_count = -1
+        self._last_cost = math.inf
         self._counting = False
 
-    def wake(self) -> None:
-        self._wake.set()
+    @property
+    def is_current(self) -> bool:
+        """Whether a whole recount has run on a cache that was current, and has been ever since."""
+        return self._interruptions_at_last_count == self._watches.interruptions
 
-    def decide(self) -> None:
-        """Sizes are cheap, so they are never left for the next batch."""
-        for key in self._planner.decide(datetime.now(UTC)):
-            self._changed(key)
+    def wake(self) -> None:
+        self._woken.set()
+
+    def catch_up(self) -> None:
+        """Before a write: sizes are always cheap enough to bring up to date, and in a small cluster so is the room."""
+        self._decide()
+        if self._planner.room_is_stale and self._last_cost < timing.CHEAP_RECOUNT and not self._counting:
+            started = self._clock.monotonic()
+            for key in filter(None, self._planner.recount()):
+                self._buffers.queue.add(key)
+            self._record_cost(self._clock.monotonic() - started)
+
+    async def run(self) -> None:
+        self.wake()
+        while True:
+            await self._woken.wait()
+            await self._clock.sleep(timing.RECOUNT_BATCH)
+            await self._watches.synced.wait()
+            interruptions = self._watches.interruptions
+            started = self._clock.monotonic()
+            self._decide()
+            worked = self._clock.monotonic() - started
+            self._woken.clear()
+            if self._planner.room_is_stale:
+                worked += await self._recount_in_slices()
+            if not self.is_current:
+                self._interruptions_at_last_count = interruptions
+                self._wake_those_put_off()
+            await self._clock.sleep(worked * timing.RECOUNT_REST_PER_SECOND)
+
+    async def follow_the_clock(self) -> None:
+        """Windows open and close on whole minutes. Waking at each also follows daylight saving and a clock step."""
+        while True:
+            await self._clock.sleep(60 - self._clock.now().timestamp() % 60 + timing.PAST_THE_MINUTE)
+            self._planner.reconsider_active_hours()
+            self._decide()
+
+    def _decide(self) -> None:
+        for key in self._planner.decide(self._clock.now()):
+            self._buffers.queue.add(key)
         if self._planner.room_is_stale:
             self.wake()
 
-    def catch_up(self) -> None:
-        """In a small cluster, recount now rather than write an answer that the next batch would correct."""
-        self.decide()
-        if self._planner.room_is_stale and self._cost < _CHEAP_SECONDS and not self._counting:
-            started = time.perf_counter()
-            for key in filter(None, self._planner.recount()):
-                self._changed(key)
-            self._spent(time.perf_counter() - started)
-
-    async def wait_until_sound(self) -> None:
-        """Until a whole recount has run on a view that was, and still is, current."""
-        while self._sound_at_lapse != self._feeds.lapses:
-            self._recounted.clear()
-            self.wake()
-            await self._recounted.wait()
-
-    async def run(self) -> None:
-        while True:
-            await self._wake.wait()
-            await asyncio.sleep(_BATCH_SECONDS)
-            await self._feeds.in_sync.wait()
-            lapses = self._feeds.lapses
-            started = time.perf_counter()
-            self.decide()
-            worked = time.perf_counter() - started
-            self._wake.clear()
-            if self._planner.room_is_stale:
-                worked += await self._recount()
-            if self._feeds.in_sync.is_set():
-                self._sound_at_lapse = lapses
-            self._recounted.set()
-            await asyncio.sleep(worked * _REST_PER_SECOND_OF_WORK)
-
-    async def _recount(self) -> float:
+    async def _recount_in_slices(self) -> float:
+        """Returns the time worked."""
         self._counting = True
-        changed, worked, started = [], 0.0, time.perf_counter()
+        worked, slice_started = 0.0, self._clock.monotonic()
         for key in self._planner.recount():
             if key:
-                changed.append(key)
-            if (spent := time.perf_counter() - started) > _SLICE_SECONDS:
+                self._buffers.queue.add(key)
+                continue
+            spent = self._clock.monotonic() - slice_started
+            if spent > timing.RECOUNT_SLICE:
                 worked += spent
                 await self._give_way()
-                started = time.perf_counter()
+                slice_started = self._clock.monotonic()
         self._counting = False
-        for key in changed:
-            self._changed(key)
-        self._spent(worked + time.perf_counter() - started)
-        return self._cost
+        self._record_cost(worked + self._clock.monotonic() - slice_started)
+        return self._last_cost
 
     async def _give_way(self) -> None:
-        """A real sleep, so that the loop turns many times. Bounded, so that a stream of edits cannot starve us."""
-        deadline = time.perf_counter() + _LONGEST_YIELD_SECONDS
-        await asyncio.sleep(0.0005)
-        while self._urgent() and time.perf_counter() < deadline:
-            await asyncio.sleep(0.002)
+        deadline = self._clock.monotonic() + timing.RECOUNT_LONGEST_PAUSE
+        await self._clock.sleep(timing.RECOUNT_SLICE_PAUSE)
+        while self._buffers.queue.has_urgent_work and self._clock.monotonic() < deadline:
+            await self._clock.sleep(timing.RECOUNT_SLICE)
 
-    def _spent(self, seconds: float) -> None:
-        self._cost = seconds
+    def _wake_those_put_off(self) -> None:
+        for state in self._buffers.states.values():
+            if state.awaits_recount:
+                self._buffers.queue.add(state.key)
+
+    def _record_cost(self, seconds: float) -> None:
+        self._last_cost = seconds
         self._duration.observe(seconds)

@@ -1,78 +1,181 @@
-"""From a live buffer to its demand: the steps of resolution that need the API server."""
+"""Keeping a buffer's resolution up to date: the requests that the engine's `resolve` needs made first.
 
-from capacitybuffer.controller.admission import Admission
-from capacitybuffer.controller.doubt import DOUBTFUL, Doubt
+They can be slow, so they run as a task beside the reconcile, and the buffer's room stays up to date meanwhile.
+"""
+
+import asyncio
+import math
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from capacitybuffer import timing
+from capacitybuffer.controller.admission import DryRuns, no_dry_run
+from capacitybuffer.controller.buffers import Buffers
+from capacitybuffer.controller.grace import MAY_PASS
+from capacitybuffer.controller.metrics import Metrics
+from capacitybuffer.controller.on_demand import OnDemandWatches
 from capacitybuffer.controller.queue import NotYet
-from capacitybuffer.controller.workloads import Workloads, confirm_missing
-from capacitybuffer.engine.reasons import Refusal
-from capacitybuffer.engine.resolve.demand import Demand, Source, find_source, newest_pod, shape_of
-from capacitybuffer.engine.resolve.validation import validate
+from capacitybuffer.controller.state import BufferState
+from capacitybuffer.engine.planner import Planner
+from capacitybuffer.engine.reasons import Reason, Refusal
+from capacitybuffer.engine.resolve.managed_template import owned_template
+from capacitybuffer.engine.resolve.needs import needs_of
+from capacitybuffer.engine.resolve.resolution import (
+    Resolution,
+    resolve,
+    source_to_admit,
+    stored_refusal,
+    template_is_current,
+)
+from capacitybuffer.engine.resolve.source import Target, sample_pod_key
 from capacitybuffer.kube.client import ApiError, Client
 from capacitybuffer.kube.dry_run import forbidden
-from capacitybuffer.model.buffer import Buffer
-from capacitybuffer.model.kinds import POD, POD_TEMPLATE
-from capacitybuffer.model.names import Key
-from capacitybuffer.model.pod import Pod
-from capacitybuffer.model.selectors import Selector, matches
-from capacitybuffer.model.snapshot import Snapshot, Table
-
-_RETRY_SECONDS = 5.0
+from capacitybuffer.kube.targets import fetch_target
+from capacitybuffer.kube.watch import Watches
+from capacitybuffer.model.buffer import Buffer, ScalableRef
+from capacitybuffer.model.kinds import BUILT_IN_WORKLOADS, POD_TEMPLATE, Kind, kind_of
+from capacitybuffer.model.names import Key, is_object_name
 
 
 class Resolver:
-    def __init__(self, client: Client, snapshot: Snapshot, workloads: Workloads, admission: Admission) -> None:
+    def __init__(
+        self,
+        client: Client,
+        planner: Planner,
+        buffers: Buffers,
+        watches: Watches,
+        metrics: Metrics,
+        submitted: Callable[[], None],
+    ) -> None:
+        """`submitted` is called whenever the planner has been told something new."""
+        self.on_demand = OnDemandWatches(client, watches, buffers.dependents)
         self._client = client
-        self._snapshot = snapshot
-        self._workloads = workloads
-        self._admission = admission
-        self._doubt = Doubt()
-        self._borrowers: Table[Selector] = Table()
+        self._clock = client.clock
+        self._planner = planner
+        self._snapshot = planner.snapshot
+        self._buffers = buffers
+        self._watches = watches
+        self._metrics = metrics
+        self._submitted = submitted
+        self._dry_runs = DryRuns(client)
 
-    async def resolve(self, buffer: Buffer) -> tuple[Demand, float | None]:
-        """Also returns when to look again, for causes whose passing no watch reports."""
-        dry_run = False
+    async def refresh(self, state: BufferState, buffer: Buffer) -> Exception | None:
+        """Resolves it if that is due. A failure is returned, since the last resolution can still be written."""
+        if state.resolving is None and self._clock.monotonic() >= state.resolve_at:
+            state.resolve_at = math.inf
+            finished = asyncio.Event()
+            state.resolving = asyncio.create_task(self._try_to_resolve(state, buffer))
+            state.resolving.add_done_callback(lambda _: finished.set())
+            await self._clock.wait(finished, timing.RESOLVE_WAIT)
+            if not state.resolving.done():
+                state.resolving.add_done_callback(lambda _: self._buffers.queue.add(state.key))
+        if state.resolving is None or not state.resolving.done():
+            return None
+        failure = state.resolving.result()
+        state.resolving = None
+        return failure
+
+    def seconds_until_due(self, state: BufferState) -> float:
+        if state.resolving:
+            return math.inf  # Its end wakes the buffer.
+        return max(0.0, state.resolve_at - self._clock.monotonic())
+
+    def submit(self, state: BufferState) -> None:
+        """Tell the planner. A buffer whose PodTemplate is refused is refused there too, and so gives up its share."""
+        resolution = state.resolution
+        if resolution and resolution.shape and state.template_refusal:
+            resolution = msgspec.structs.replace(resolution, refusal=state.template_refusal)
+        self._planner.set_resolution(state.key, resolution)
+        self._submitted()
+
+    def stop(self, state: BufferState) -> None:
+        """Ends all that runs on the buffer's behalf."""
+        if state.resolving:
+            state.resolving.cancel()
+            state.resolving = None
+        self.on_demand.set_needs(state, frozenset())
+
+    async def _try_to_resolve(self, state: BufferState, buffer: Buffer) -> Exception | None:
         try:
-            validate(buffer)
-            source = await self._source(buffer)
-            dry_run = not source.from_a_pod
-            admitted = await self._admission.admitted(buffer, source) if dry_run else source.template
-            demand = Demand(buffer, shape_of(buffer, source, admitted, self._snapshot))
-            self._doubt.clear(buffer.key)
+            with self._metrics.stage("resolve"):
+                resolution = await self._resolve(state, buffer)
+                if state.resolve_grace.holds_back(resolution.refusal, buffer, self._clock.monotonic()):
+                    raise NotYet
+        except Exception as failure:
+            state.resolve_at = 0
+            return failure
+        if state.resolution is None:
+            self._recall_template_refusal(state, resolution)
+        state.resolution = resolution
+        self.submit(state)
+        # No watch reports the end of these.
+        if state.dry_run:
+            state.resolve_at = min(state.resolve_at, state.dry_run.fresh_until)
+        elif resolution.refusal and resolution.refusal[0] in MAY_PASS:
+            state.resolve_at = min(state.resolve_at, self._clock.monotonic() + timing.REFUSAL_RETRY)
+        return None
+
+    async def _resolve(self, state: BufferState, buffer: Buffer) -> Resolution:
+        # The needs are recorded before anything is read, so that no change can slip in between.
+        self.on_demand.set_needs(state, needs_of(buffer, self._snapshot))
+        target = await self._target(state, buffer) if state.needs else Target()
+        state.workload = target.workload
+        source = source_to_admit(buffer, target, self._snapshot)
+        if source is None:
+            state.dry_run = None
+            return resolve(buffer, target, self._snapshot, no_dry_run)
+        state.dry_run = self._dry_runs.of(buffer.namespace, source)
+        await self._dry_runs.refresh(state.dry_run, buffer.namespace, source)
+        return resolve(buffer, target, self._snapshot, state.dry_run.admit)
+
+    async def _target(self, state: BufferState, buffer: Buffer) -> Target:
+        try:
+            await self.on_demand.open_for(state)
+            if buffer.spec.scalable_ref:
+                return await self._workload_target(state, buffer.namespace, buffer.spec.scalable_ref)
+            assert buffer.spec.pod_template_ref is not None
+            template_key = buffer.namespace, buffer.spec.pod_template_ref.name
+            if self._snapshot[POD_TEMPLATE].get(template_key) is None:
+                await self._confirm_missing(POD_TEMPLATE, template_key)
+            return Target()
         except Refusal as refusal:
-            self._doubt.weigh(buffer, refusal)
-            demand = Demand(buffer, refusal=refusal.finding)
-        if dry_run:
-            return demand, self._admission.seconds_until_due(buffer.key)
-        self._admission.forget(buffer.key)
-        return demand, _RETRY_SECONDS if demand.refusal and demand.refusal[0] in DOUBTFUL else None
-
-    def forget(self, key: Key) -> None:
-        self._workloads.release(key)
-        self._admission.forget(key)
-        self._doubt.clear(key)
-        self._borrowers.put(key, None)
-
-    def borrowers_of(self, pod: Pod) -> list[Key]:
-        """The buffers whose shape this Pod may lend."""
-        namespace = pod.peer.namespace
-        selectors = self._borrowers.within(namespace).items()
-        return [(namespace, name) for name, selector in selectors if matches(selector, dict(pod.peer.labels))]
-
-    async def _source(self, buffer: Buffer) -> Source:
-        workload = pod = None
-        try:
-            if ref := buffer.spec.scalable_ref:
-                workload = await self._workloads.get(buffer.key, ref)
-            elif own := buffer.spec.pod_template_ref:
-                self._workloads.release(buffer.key)
-                if self._snapshot[POD_TEMPLATE].get((buffer.namespace, own.name)) is None:
-                    await confirm_missing(self._client, POD_TEMPLATE, (buffer.namespace, own.name))
-            self._borrowers.put(buffer.key, workload.selector or None if workload and not workload.template else None)
-            lender = newest_pod(buffer.namespace, workload, self._snapshot)
-            if lender and (pod := await self._client.find(POD.path(*lender))) is None:
-                raise NotYet
+            return Target(refusal=refusal.finding)
         except ApiError as error:
             if error.code == 403 and not error.passing:
-                raise forbidden(error) from None
+                return Target(refusal=forbidden(error).finding)
             raise
-        return find_source(buffer, self._snapshot, workload, pod)
+
+    async def _workload_target(self, state: BufferState, namespace: str, ref: ScalableRef) -> Target:
+        watch = self._watches.find(kind_of(ref), namespace)
+        assert watch is not None
+        kind, key = watch.scope.kind, (namespace, ref.name)
+        if watch.denial:
+            raise _may_not_watch(kind)
+        target = await fetch_target(self._client, self._snapshot, kind, key, state.workload)
+        if target.workload is None and not target.refusal:
+            await self._confirm_missing(kind, key)
+        if target.sample_pod is None and sample_pod_key(namespace, target.workload, self._snapshot):
+            raise NotYet  # The Pod has just gone.
+        return target
+
+    async def _confirm_missing(self, kind: Kind[Any], key: Key) -> None:
+        """A buffer can arrive just before the object that was applied with it."""
+        if is_object_name(key[1]) and await self._client.find(kind.path(*key)):
+            raise NotYet
+
+    def _recall_template_refusal(self, state: BufferState, resolution: Resolution) -> None:
+        """After a restart, a buffer whose PodTemplate is still unwritten must not take its share back to find out."""
+        buffer, shape = resolution.buffer, resolution.shape
+        if shape and shape.managed:
+            existing = owned_template(buffer, self._snapshot)
+            if existing is None or not template_is_current(existing, buffer, shape, existing.additions):
+                state.template_refusal = stored_refusal(buffer)
+
+
+def _may_not_watch(kind: Kind[Any]) -> Refusal:
+    group = f" in API group {kind.group}" if kind.group else ""
+    scale = "" if kind in BUILT_IN_WORKLOADS else f", and get on {kind.plural}/scale"
+    message = f"the operator lacks a permission: grant it get, list and watch on {kind.plural}{group}{scale}"
+    return Refusal(Reason.FORBIDDEN, message)

@@ -1,9 +1,10 @@
-"""The PodTemplate that a buffer owns."""
+"""Writing the PodTemplate that a buffer owns, for autoscalers, which read a unit from nothing else."""
 
 import msgspec
 
-from capacitybuffer.engine.resolve.demand import Shape, managed_key, name_taken, owned_template, template_is_current
 from capacitybuffer.engine.resolve.local_admission import rejection
+from capacitybuffer.engine.resolve.managed_template import managed_key, owned_template
+from capacitybuffer.engine.resolve.resolution import Shape, name_taken, template_is_current
 from capacitybuffer.kube.client import ApiError, Client
 from capacitybuffer.kube.dry_run import forbidden
 from capacitybuffer.model import names

@@ -1,137 +1,138 @@
-"""Making the cluster agree with a buffer's plan, with only the writes that differ."""
+"""Making the cluster agree with a buffer's outcome, with only the writes that differ."""
 
 import logging
-from datetime import UTC, datetime
 
 import msgspec
 
-from capacitybuffer.controller.doubt import Doubt
-from capacitybuffer.controller.events import Events
-from capacitybuffer.controller.metrics import Answer, Metrics
+from capacitybuffer.cache.cluster import Cache
+from capacitybuffer.controller.answer import answer_in
+from capacitybuffer.controller.events import Events, describe
 from capacitybuffer.controller.placeholders import Placeholders
 from capacitybuffer.controller.queue import NotYet
-from capacitybuffer.controller.store import Store
+from capacitybuffer.controller.state import BufferState
 from capacitybuffer.controller.templates import ensure_template, remove_template
+from capacitybuffer.engine.decision import holds_room
 from capacitybuffer.engine.desired.erasure import as_we_left_it, only_erased
 from capacitybuffer.engine.desired.status import EXTRA_FIELDS, status_of, withdrawn
-from capacitybuffer.engine.planner import Decision, Plan, Planner
-from capacitybuffer.engine.reasons import OUR_TYPES, Reason, Refusal
+from capacitybuffer.engine.outcome import Outcome
+from capacitybuffer.engine.reasons import Finding, Reason, Refusal
 from capacitybuffer.kube.client import MERGE_PATCH, ApiError, Client
 from capacitybuffer.model.buffer import Buffer
+from capacitybuffer.model.config import Config
 from capacitybuffer.model.kinds import BUFFER, BUFFER_CRD
-from capacitybuffer.model.names import Key
 from capacitybuffer.model.wire import Json
 
 log = logging.getLogger(__name__)
 
 
 class Writer:
-    def __init__(self, client: Client, store: Store, planner: Planner, events: Events, metrics: Metrics) -> None:
+    def __init__(self, client: Client, cache: Cache, config: Config, events: Events) -> None:
         self._client = client
-        self._store = store
-        self._snapshot = store.snapshot
-        self._planner = planner
+        self._clock = client.clock
+        self._cache = cache
+        self._config = config
         self._events = events
-        self._metrics = metrics
-        self.placeholders = Placeholders(client, store.snapshot, planner.inventory, planner.config.placeholders)
-        self._last_answers: dict[Key, Json] = {}
-        self._doubt = Doubt()
+        self._placeholders = Placeholders(client, cache, config.placeholders)
 
-    async def write(self, key: Key) -> None:
-        buffer = self._snapshot[BUFFER].get(key)
-        if buffer and buffer.ours and not buffer.deleting:
-            plan = self._planner.plan(key)
-            # A plan for an earlier spec is about to be replaced.
-            if plan and plan.demand.buffer.intent == buffer.intent:
-                await self._carry_out(plan)
-            return
-        self.forget(key)
-        if buffer is None:
-            self._events.forget(key)
-            await self.placeholders.remove_orphan(key, self._store.buffer_kind.path(*key))
-            return
-        await self.placeholders.remove(key)
-        if not buffer.deleting:
-            await self._patch_status(buffer, withdrawn(buffer))
-            await remove_template(self._client, self._snapshot, buffer)
-            self._events.foreign_strategy(self._store.buffer_kind, buffer)
+    async def write_template(self, state: BufferState, outcome: Outcome) -> tuple[int | None, Finding | None]:
+        """Returns the managed PodTemplate's generation, or why it cannot be written. Neither, if none is wanted."""
+        buffer, shape = outcome.resolution.buffer, outcome.resolution.shape
+        generation, refusal = None, None
+        # A buffer that was refused here has no claim for that very reason, and must be tried again.
+        if shape and outcome.has_managed_template and (outcome.decision.claim or state.template_refusal):
+            kind = self._cache.buffer_kind
+            try:
+                generation = await ensure_template(self._client, self._cache, kind, buffer, shape, outcome.additions)
+            except Refusal as error:
+                refusal = error.finding
+        stored = self._cache[BUFFER].get(buffer.key) or buffer
+        if state.template_grace.holds_back(refusal, stored, self._clock.monotonic()):
+            raise NotYet
+        return generation, refusal
 
-    def forget(self, key: Key) -> None:
-        self._metrics.answers.pop(key, None)
-        self._doubt.clear(key)
-        self._last_answers.pop(key, None)
-
-    async def _carry_out(self, plan: Plan) -> None:
-        buffer, shape = plan.demand.buffer, plan.demand.shape
-        generation, failure = None, ""
-        # The status is written even when one of the other writes fails, and the whole is tried again afterwards.
-        unfinished: Exception | None = None
+    async def write_placeholders_and_status(self, state: BufferState, outcome: Outcome, generation: int | None) -> bool:
+        """Returns whether the placeholders were accepted. The status is written even if they fail."""
+        refusal, failure = "", None
         try:
-            if shape and plan.has_managed_template and plan.decision.claim:
-                kind = self._store.buffer_kind
-                generation = await ensure_template(self._client, self._snapshot, kind, buffer, shape, plan.additions)
-            self._doubt.clear(buffer.key)
-        except Refusal as refusal:
-            self._doubt.weigh(self._snapshot[BUFFER].get(buffer.key) or buffer, refusal)
-            plan, unfinished = Plan(plan.demand, Decision(refusal=refusal.finding), None), NotYet()
-        try:
-            if failure := await self._hold(plan):
-                unfinished = NotYet()
+            refusal = await self._write_placeholders(state, outcome)
         except ApiError as error:
-            unfinished = error
-
-        stored = self._snapshot[BUFFER].get(buffer.key)
+            failure = error
+        buffer = outcome.resolution.buffer
+        stored = self._cache[BUFFER].get(buffer.key)
         if stored is None or stored.intent != buffer.intent:
-            return
-        last_answer = self._last_answers.get(buffer.key)
-        unerased = msgspec.json.encode(as_we_left_it(stored.status, last_answer))
-        before = msgspec.structs.replace(stored, stored_status=unerased)
-        status = status_of(plan, before, generation, datetime.now(UTC), failure)
-        written = None
-        if not only_erased(stored.status, status, last_answer):
-            written = await self._patch_status(stored, status)
-        self._last_answers[buffer.key] = status
-        if written and (message := self._events.answer_changed(self._store.buffer_kind, before, written)):
-            log.info("%s/%s: %s", *buffer.key, message)
-        conditions = tuple(
-            (c["type"], c["status"], c["reason"]) for c in status["conditions"] if c["type"] in OUR_TYPES
-        )
-        requests = shape.unit.requests if shape else ()
-        answer = Answer(conditions, status.get("replicas"), status.get("readyReplicas"), requests)
-        self._metrics.answers[buffer.key] = answer
-        if shape and not plan.has_managed_template and plan.decision.claim:
-            await remove_template(self._client, self._snapshot, buffer)
-        if unfinished:
-            raise unfinished
+            return True  # That change has woken the buffer.
+        await self._write_status(state, outcome, stored, generation, refusal)
+        # Only now, when the status no longer names it.
+        if outcome.decision.claim and not outcome.has_managed_template:
+            await remove_template(self._client, self._cache, buffer)
+        if failure:
+            raise failure
+        return not refusal
 
-    async def _hold(self, plan: Plan) -> str:
-        key, claim, refusal = plan.demand.buffer.key, plan.decision.claim, plan.decision.refusal
-        if claim and plan.room and plan.room.holding:
-            return await self.placeholders.ensure(key, plan.room.holding)
+    async def clean_up(self, state: BufferState, buffer: Buffer | None) -> None:
+        """Takes away what we made for a buffer that is no longer served."""
+        if buffer is None:
+            await self._placeholders.remove_orphan(state)
+            return
+        await self._placeholders.remove(state)
+        if not buffer.deleting:
+            await self._patch_status(state, buffer, withdrawn(buffer))
+            await remove_template(self._client, self._cache, buffer)
+            self._events.foreign_strategy(state, buffer)
+
+    async def _write_placeholders(self, state: BufferState, outcome: Outcome) -> str:
+        if outcome.room and outcome.room.holding:
+            return await self._placeholders.ensure(state, outcome.room.holding)
+        resolution = outcome.resolution
         # That we may not look at a workload is no sign that its room is no longer wanted.
-        if not (refusal and refusal[0] is Reason.FORBIDDEN and self._planner.holds_room(plan.demand.buffer)):
-            await self.placeholders.remove(key)
+        may_not_look = resolution.shape is None and resolution.refusal and resolution.refusal[0] is Reason.FORBIDDEN
+        if not (may_not_look and holds_room(resolution.buffer, self._config)):
+            await self._placeholders.remove(state)
         return ""
 
-    async def _patch_status(self, stored: Buffer, wanted: Json) -> Buffer | None:
+    async def _write_status(
+        self, state: BufferState, outcome: Outcome, stored: Buffer, generation: int | None, placeholder_refusal: str
+    ) -> None:
+        stored_status = stored.status
+        last_status = msgspec.json.decode(state.last_status) if state.last_status else None
+        unerased = as_we_left_it(stored_status, last_status)
+        before = msgspec.structs.replace(stored, stored_status=msgspec.json.encode(unerased))
+        status = status_of(outcome, before, generation, self._clock.now(), placeholder_refusal)
+        written = None
+        if not only_erased(stored_status, status, last_status):
+            written = await self._patch_status(state, stored, status)
+        shape = outcome.resolution.shape
+        last_answer = state.answer or answer_in(stored_status)
+        state.answer = answer_in(status, shape.unit.requests if shape else ())
+        state.last_status = msgspec.json.encode(status)
+        if written and state.answer.essence != last_answer.essence:
+            event_type, reason, message = describe(outcome, written)
+            self._events.answer_changed(state, written, event_type, reason, message)
+            log.info("%s/%s: %s: %s", *state.key, reason, message)
+
+    async def _patch_status(self, state: BufferState, stored: Buffer, wanted: Json) -> Buffer | None:
         """Returns the buffer as written, or None if there was nothing to write."""
         old = stored.status
         changes = {name: wanted.get(name) for name in (old.keys() | wanted.keys()) if old.get(name) != wanted.get(name)}
         if not changes.keys() - self._pruned_fields(old):
             return None
-        kind = self._store.buffer_kind
+        path = self._cache.buffer_kind.path(*stored.key) + "/status"
         # The version makes this a compare-and-swap, so that another writer's new condition is never lost.
         patch = {"metadata": {"resourceVersion": stored.resource_version}, "status": changes}
         try:
-            answer = await self._client.write("PATCH", kind.path(*stored.key) + "/status", patch, MERGE_PATCH)
+            written = BUFFER.read_json(await self._client.write("PATCH", path, patch, MERGE_PATCH))
         except ApiError as error:
             if error.code == 404:
                 raise NotYet from None
             raise
-        return self._store.take_response(answer)
+        assert written is not None
+        state.written_version = written.resource_version
+        self._cache.put_written(written)
+        return written
 
     def _pruned_fields(self, stored_status: Json) -> frozenset[str]:
         """Where we may not read the CRD, a status without the one field that we always write shows that it prunes."""
-        if kept := self._snapshot[BUFFER_CRD].get(("", BUFFER.resource)):
+        kept = self._cache[BUFFER_CRD].get(("", BUFFER.resource))
+        if kept:
             return EXTRA_FIELDS - kept
         return frozenset() if "observedGeneration" in stored_status else EXTRA_FIELDS

@@ -1,181 +1,170 @@
-"""Sizes and room for all buffers, updated as their inputs change."""
+"""The outcomes of all buffers, which depend on each other because they share quota and room.
+
+The planner is mutable: it remembers decisions and rooms, so that an edit costs one buffer's work and not the cluster's.
+It does no I/O and reads no clock, and what it remembers never changes an answer.
+"""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
-from typing import Any
 
-from msgspec import Struct
-
-from capacitybuffer.engine.desired.template import additions_for
-from capacitybuffer.engine.holding.inventory import Inventory
-from capacitybuffer.engine.holding.pause_pod import PRIORITY, Placeholder, preemption_warning
-from capacitybuffer.engine.reasons import Finding, Refusal
-from capacitybuffer.engine.resolve.demand import Demand
+from capacitybuffer.engine.decision import decide
+from capacitybuffer.engine.outcome import Decision, Outcome
+from capacitybuffer.engine.reader import Change, Reader
+from capacitybuffer.engine.resolve.resolution import Admit, Resolution, is_served, resolve
+from capacitybuffer.engine.resolve.source import Target
 from capacitybuffer.engine.scheduling.fit import Fit
 from capacitybuffer.engine.scheduling.ledger import Claim, Ledger, Room
-from capacitybuffer.engine.scheduling.node_table import TABLE_KINDS, node_table
+from capacitybuffer.engine.scheduling.node_table import TABLE_KINDS
 from capacitybuffer.engine.scheduling.nodes import NodeTable
-from capacitybuffer.engine.scheduling.occupancy import Occupancy
-from capacitybuffer.engine.sizing.quota import Allowance, last_known_allowance
-from capacitybuffer.engine.sizing.rule import Size, SizeContext
-from capacitybuffer.engine.sizing.size import follows_clock, size_buffer
-from capacitybuffer.model.additions import Additions
+from capacitybuffer.engine.sizing.quota import Allowance
+from capacitybuffer.engine.sizing.size import follows_clock
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.config import Config
-from capacitybuffer.model.kinds import DAEMON_POD, NAMESPACE, NODE, POD, PRIORITY_CLASS, QUOTA, Kind
-from capacitybuffer.model.names import ACTIVE_CAPACITY, PLACEHOLDER_PODS, Key, buffer_id
-from capacitybuffer.model.selectors import Labels
-from capacitybuffer.model.snapshot import Snapshot, Table
-from capacitybuffer.providers.interface import ServerlessMatch
+from capacitybuffer.model.kinds import BUFFER, NAMESPACE, PRIORITY_CLASS, QUOTA
+from capacitybuffer.model.names import Key
+from capacitybuffer.model.snapshot import Table
 from capacitybuffer.providers.registry import provider_for
 
 log = logging.getLogger(__name__)
 
 
-class Decision(Struct, frozen=True):
-    """All that can be said of a buffer without looking at nodes: a claim and its size, or a refusal."""
-
-    claim: Claim | None = None
-    size: Size | None = None
-    refusal: Finding | None = None
-    serverless: ServerlessMatch | None = None
-    warning: str = ""
-    quotas_unreadable: bool = False
-
-
-class Plan(Struct, frozen=True):
-    demand: Demand
-    decision: Decision
-    room: Room | None
-    """None for a refused buffer, and where nodes or Pods are unknown."""
-
-    @property
-    def additions(self) -> Additions:
-        if self.demand.shape is None or self.demand.buffer.strategy != ACTIVE_CAPACITY:
-            return Additions()
-        return additions_for(self.demand.shape.unit, self.room.unstated_requests if self.room else ())
-
-    @property
-    def has_managed_template(self) -> bool:
-        return self.demand.shape is not None and (self.demand.shape.managed or bool(self.additions))
-
-
 class Planner:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, snapshot: Reader) -> None:
         self.config = config
         self.provider = provider_for(config)
-        self.snapshot = Snapshot()
-        self.demands: Table[Demand] = Table()
+        self.snapshot = snapshot
+        self.resolutions: Table[Resolution] = Table()
         self.room_is_stale = True
-        self.inventory = Inventory(config.placeholders.namespace)
-        self._occupancy = Occupancy()
-        self._namespace_labels: dict[str, Labels] = {}
-        self._table: NodeTable | None = None
-        self._ledger: Ledger | None = None
         self._undecided: dict[str, set[str]] = {}
         self._decisions: dict[Key, Decision] = {}
+        self._claims: dict[Key, Claim] = {}
         self._rooms: dict[Key, Room] = {}
         """Each is for its buffer's present claim: `_store` drops it when the claim changes."""
+        self._ledger: Ledger | None = None
+        """Of the last finished recount."""
+        self._node_changes = 0
+        self._node_changes_in_ledger = 0
+        snapshot.subscribe(self._changed)
 
-    def observe(self, kind: Kind[Any], key: Key, value: Any) -> None:
-        """Take in an object's new value, or None for one that is gone."""
-        old = self.snapshot[kind].get(key)
-        if kind is NODE and value:
-            value = value.keeping_annotations(self.provider.node_annotations)
-            if value == old:
-                return
-        self.snapshot[kind].put(key, value)
-        self.room_is_stale |= self.inventory.observe(kind, key, old, value) or kind is DAEMON_POD
-        if kind is POD:
-            self.room_is_stale |= self._occupancy.replace(old, value)
-        elif kind in TABLE_KINDS:
-            self._table, self.room_is_stale = None, True
-        elif kind == NAMESPACE:
-            self._namespace_labels.pop(key[1], None)
-            if value:
-                self._namespace_labels[key[1]] = value.labels
-            self.room_is_stale = True
-            self.reconsider(key[1])
-        elif kind in (QUOTA, PRIORITY_CLASS):
-            self.reconsider(key[0])
+    @property
+    def has_work(self) -> bool:
+        return self.room_is_stale or bool(self._undecided)
 
-    def set_demand(self, key: Key, demand: Demand | None) -> None:
-        old = self.demands.get(key)
-        self.demands.put(key, demand)
-        # Under a quota, deciding one buffer goes over its whole namespace.
-        if not (old and demand and old.asks_the_same(demand)):
+    def resolve_all(self, target_of: Callable[[Buffer], Target], admit: Admit, now: datetime) -> None:
+        """For a cluster that was read once. After this, every served buffer has its outcome."""
+        for buffer in self.snapshot[BUFFER].values():
+            if is_served(buffer):
+                self.set_resolution(buffer.key, resolve(buffer, target_of(buffer), self.snapshot, admit))
+        self.decide(now)
+
+    def set_resolution(self, key: Key, resolution: Resolution | None) -> None:
+        old = self.resolutions.get(key)
+        self.resolutions.put(key, resolution)
+        # Under a quota, deciding one buffer goes over its whole namespace, so it is not done for nothing.
+        unchanged = old.asks_the_same(resolution) if old and resolution else old is resolution
+        if not unchanged:
             self._mark_undecided(key)
 
     def reconsider(self, namespace: str = "") -> None:
         """Have the next `decide` go over one namespace's buffers, or all."""
-        for key in self.demands.keys_in(namespace):
+        for key in self.resolutions.keys_in(namespace):
             self._mark_undecided(key)
 
     def reconsider_active_hours(self) -> None:
         """Have the next `decide` go over the buffers whose size depends on the time."""
-        for demand in self.demands.values():
-            if follows_clock(demand.buffer):
-                self._mark_undecided(demand.buffer.key)
+        for resolution in self.resolutions.values():
+            if follows_clock(resolution.buffer):
+                self._mark_undecided(resolution.buffer.key)
 
     def decide(self, now: datetime) -> list[Key]:
         """Bring sizes up to date, and return the buffers whose decision changed."""
         changed = []
         while self._undecided:
             namespace, names = self._undecided.popitem()
-            demands, quotas = self.demands.within(namespace), self.snapshot[QUOTA].within(namespace)
-            for name in names - demands.keys():
+            present, quotas = self.resolutions.within(namespace), self.snapshot[QUOTA].within(namespace)
+            for name in names - present.keys():
                 self._store((namespace, name), None)
             # Under a quota each buffer's size depends on the older ones.
-            affected = demands.values() if quotas else [demands[name] for name in names & demands.keys()]
+            affected = present.values() if quotas else [present[name] for name in names & present.keys()]
             allowance = Allowance(quotas.values())
-            for demand in sorted(affected, key=lambda demand: demand.buffer.order):
+            for resolution in sorted(affected, key=lambda each: each.buffer.order):
+                key = resolution.buffer.key
                 try:
-                    if self._store(demand.buffer.key, self._decision(demand, allowance, now)):
-                        changed.append(demand.buffer.key)
+                    if self._store(key, decide(resolution, allowance, self.snapshot, self.config, self.provider, now)):
+                        changed.append(key)
                 except Exception:  # One buffer must not stop the others.
-                    self._store(demand.buffer.key, None)
-                    log.exception("Cannot size %s/%s", *demand.buffer.key)
+                    self._store(key, None)
+                    log.exception("Cannot size %s/%s", *key)
         return changed
 
     def recount(self) -> Iterator[Key | None]:
-        """Share out the room afresh, one buffer for each step. Yields a buffer's key if its room changed.
+        """Share out the room afresh, oldest first. Yields None after each step, and then the keys whose room changed.
 
-        Inputs may change between steps. That marks the room stale again, so that another recount follows.
+        It works on the cluster and the claims as they were at its start, and nothing shows until its end. A change
+        between two steps marks the room stale again, so that another recount follows.
         """
         self.room_is_stale = False
-        ledger = self._new_ledger()
-        claims = sorted((d.claim.order, key) for key, d in self._decisions.items() if d.claim)
+        ledger, claims, node_changes = Ledger(self.snapshot.freeze()), self._claims.copy(), self._node_changes
+        rooms: dict[Key, Room] = {}
         yield None
-        for _, key in claims:
-            decision = self._decisions.get(key)
+        for key in sorted(claims, key=lambda key: claims[key].order):
             try:
-                yield key if decision and decision.claim and self._count(key, decision.claim, ledger) else None
+                rooms[key] = ledger.count(claims[key])[0]
             except Exception:
                 log.exception("Cannot count the room for %s/%s", *key)
-        self._ledger = ledger
+            yield None
+        earlier = self._rooms
+        self._ledger, self._rooms, self._node_changes_in_ledger = ledger, rooms, node_changes
+        edited = self._carry_over_edits(claims, answered=earlier)
+        yield from [key for key in self._claims if key in edited or self._rooms.get(key) != earlier.get(key)]
 
-    def plan(self, key: Key, with_room: bool = True) -> Plan | None:
-        """A claim that changed since the last recount is counted on the spot, against the older buffers' shares."""
-        demand, decision = self.demands.get(key), self._decisions.get(key)
-        if demand is None or decision is None:
+    def outcome(self, key: Key, with_room: bool = True) -> Outcome | None:
+        """None for a buffer that is not served or not decided, and while only the next recount can tell its room."""
+        resolution, decision = self.resolutions.get(key), self._decisions.get(key)
+        if resolution is None or decision is None:
             return None
-        if decision.claim is None or not with_room:
-            return Plan(demand, decision, None)
-        if key not in self._rooms:
-            self._count(key, decision.claim, self._last_ledger())
-        return Plan(demand, decision, self._rooms[key])
+        if resolution.shape is None or not with_room:
+            return Outcome(resolution, decision)
+        ledger = self._last_ledger()
+        if decision.claim is None:
+            unstated = ledger.table.unstated_requests(ledger.table.match(resolution.shape.unit))
+            return Outcome(resolution, decision, None, unstated)
+        room = self._rooms.get(key) or self._count_at_once(key)
+        return Outcome(resolution, decision, room, room.unstated_requests) if room else None
 
     def inspect(self, claim: Claim) -> tuple[Fit, NodeTable]:
         """The node-by-node working behind a claim's room."""
         ledger = self._last_ledger()
         return ledger.count(claim)[1], ledger.table
 
-    def holds_room(self, buffer: Buffer) -> bool:
-        return buffer.strategy == PLACEHOLDER_PODS or self.config.active_capacity == "placeholder-pods"
+    def _changed(self, change: Change) -> None:
+        self.room_is_stale |= change.affects_room
+        if change.kind in TABLE_KINDS:
+            self._node_changes += 1
+        elif change.kind is NAMESPACE:
+            self.reconsider(change.key[1])
+        elif change.kind in (QUOTA, PRIORITY_CLASS):
+            self.reconsider(change.key[0])
 
     def _mark_undecided(self, key: Key) -> None:
         self._undecided.setdefault(key[0], set()).add(key[1])
+
+    def _store(self, key: Key, decision: Decision | None) -> bool:
+        """Returns whether it differs from the last."""
+        old = self._decisions.pop(key, None)
+        if decision:
+            self._decisions[key] = decision
+        old_claim, claim = self._claims.get(key), decision.claim if decision else None
+        if old_claim != claim:
+            self.room_is_stale = True
+            self._rooms.pop(key, None)
+            self._claims.pop(key, None)
+            if claim:
+                self._claims[key] = claim
+            if old_claim and self._ledger:
+                self._ledger.withdraw(old_claim.order)
+        return old != decision
 
     def _last_ledger(self) -> Ledger:
         if self._ledger is None:
@@ -184,55 +173,24 @@ class Planner:
         assert self._ledger is not None
         return self._ledger
 
-    def _new_ledger(self) -> Ledger:
-        if self._table is None:
-            self._table = node_table(self.snapshot, self.provider)
-        daemon_sets = list(self.snapshot[DAEMON_POD].values())
-        return Ledger(self._table, self._occupancy, self._namespace_labels, self.inventory.freeze(), daemon_sets)
-
-    def _count(self, key: Key, claim: Claim, ledger: Ledger) -> bool:
-        room = ledger.count(claim)[0]
-        changed = self._rooms.get(key) != room
+    def _count_at_once(self, key: Key) -> Room | None:
+        """A claim that changed since the last recount, against the older buffers' shares in that recount."""
+        room = self._last_ledger().count(self._claims[key])[0]
+        # A shortage may be no more than a node that joined since, and would send users looking for a mistake.
+        if room.shortage and self._node_changes != self._node_changes_in_ledger:
+            return None
         self._rooms[key] = room
-        return changed
+        return room
 
-    def _store(self, key: Key, decision: Decision | None) -> bool:
-        old = self._decisions.pop(key, None)
-        if decision:
-            self._decisions[key] = decision
-        old_claim, claim = old.claim if old else None, decision.claim if decision else None
-        if old_claim != claim:
-            self.room_is_stale = True
-            self._rooms.pop(key, None)
-            if old_claim and self._ledger:
-                self._ledger.withdraw(old_claim.order)
-        return old != decision
-
-    def _decision(self, demand: Demand, allowance: Allowance, now: datetime) -> Decision:
-        buffer, shape = demand.buffer, demand.shape
-        if shape is None:
-            return Decision(refusal=demand.refusal)
-        unit = shape.unit
-        serverless = self.provider.match_serverless(unit)
-        if serverless and serverless.refusal:
-            return Decision(refusal=serverless.refusal, serverless=serverless)
-        unreadable = self.snapshot.is_unreadable(QUOTA, buffer.namespace)
-        if unreadable and not self.snapshot[QUOTA].within(buffer.namespace):
-            allowance = last_known_allowance(buffer)
-        context = SizeContext(buffer, unit, shape.source.workload_replicas, now, self.config, self.snapshot, allowance)
-        try:
-            size = size_buffer(context)
-        except Refusal as refusal:
-            return Decision(refusal=refusal.finding, serverless=serverless)
-        placeholder, warning = None, ""
-        # On a serverless instance a placeholder would be billed and would warm nothing.
-        if self.holds_room(buffer) and not unit.serverless_only:
-            settings = self.config.placeholders
-            priority_class = self.snapshot[PRIORITY_CLASS].get(("", settings.priority_class))
-            warning = preemption_warning(unit, priority_class.value if priority_class else PRIORITY)
-            labels = tuple(sorted(self._namespace_labels.get(buffer.namespace, {}).items()))
-            placeholder = Placeholder(
-                buffer_id(buffer.key), buffer.namespace, shape.admitted, settings, labels, gives_way=not warning
-            )
-        claim = Claim(buffer.order, unit, size.replicas, placeholder)
-        return Decision(claim, size, serverless=serverless, warning=warning, quotas_unreadable=unreadable)
+    def _carry_over_edits(self, counted: dict[Key, Claim], answered: dict[Key, Room]) -> set[Key]:
+        """Brings a finished recount up to the claims that changed while it ran. Returns their keys."""
+        ledger = self._last_ledger()
+        for key, claim in counted.items():
+            if self._claims.get(key) is not claim:
+                ledger.withdraw(claim.order)
+                self._rooms.pop(key, None)
+        edited = {key for key, claim in self._claims.items() if counted.get(key) is not claim}
+        # Room that a status has promised must be in the new ledger before a younger buffer is counted against it.
+        for key in sorted(edited & answered.keys(), key=lambda key: self._claims[key].order):
+            self._count_at_once(key)
+        return edited

@@ -1,9 +1,11 @@
-"""A small API client: bytes in and out, and one kind of error."""
+"""A small API client, because the official one builds whole objects and is too slow for every Pod of a cluster.
+
+All failures become one kind of error, and all writes pass one check that we still hold the Lease.
+"""
 
 import asyncio
 import math
 import re
-import time
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from importlib.metadata import version
@@ -12,6 +14,7 @@ from typing import Self
 import aiohttp
 import msgspec
 
+from capacitybuffer import timing
 from capacitybuffer.kube.credentials import Credentials
 from capacitybuffer.model.wire import Json
 
@@ -19,13 +22,6 @@ VERSION = version("capacity-buffer-operator")
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
 
-# A connection can die in silence. These two bound how long that goes unnoticed: by the time that one request gives
-# up, every other connection that was idle in the pool has expired.
-PATIENCE_SECONDS = 8.0
-_KEEP_ALIVE_SECONDS = 3.0
-SLOW_CALL_SECONDS = 35.0
-
-_LONGEST_RETRY_AFTER = 60
 _RBAC_DENIAL = re.compile(r'cannot (?P<verb>\w+) resource "(?P<resource>[^"]+)" in API group "(?P<group>[^"]*)"')
 
 
@@ -46,7 +42,8 @@ class ApiError(Exception):
     @property
     def missing_permission(self) -> str:
         """The verb and resource that RBAC refused, such as `get rollouts.argoproj.io/scale`."""
-        if not (found := _RBAC_DENIAL.search(str(self))):
+        found = _RBAC_DENIAL.search(str(self))
+        if not found:
             return ""
         resource, slash, subresource = found["resource"].partition("/")
         group = f" in API group {found['group']}" if found["group"] else ""
@@ -71,7 +68,7 @@ async def error_of(response: aiohttp.ClientResponse) -> ApiError:
     return ApiError(
         response.status,
         status.message or f"HTTP {response.status} {response.reason}",
-        min(int(pause), _LONGEST_RETRY_AFTER) if pause.isdecimal() else 0,
+        min(int(pause), timing.LONGEST_RETRY_AFTER) if pause.isdecimal() else 0,
         status.details.name if status.details else "",
     )
 
@@ -86,7 +83,7 @@ def _as_api_errors() -> Iterator[None]:
 
 def open_session(credentials: Credentials, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(ssl=credentials.ssl, limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS),
+        connector=aiohttp.TCPConnector(ssl=credentials.ssl, limit=0, keepalive_timeout=timing.KEEP_ALIVE),
         middlewares=(*middlewares, credentials.authenticate),
         proxy=credentials.proxy,
         # Inside a cluster, gzip costs the API server more time than it saves on the wire.
@@ -97,6 +94,7 @@ def open_session(credentials: Credentials, *middlewares: aiohttp.ClientMiddlewar
 class Client:
     def __init__(self, credentials: Credentials) -> None:
         self.credentials = credentials
+        self.clock = credentials.clock
         self.may_write_until = math.inf
         """On the monotonic clock. The Lease moves it, so that no write outlives leadership."""
         self._session = open_session(credentials)
@@ -111,7 +109,7 @@ class Client:
     async def stream(
         self, path: str, query: Mapping[str, str], silence: float, accept: str = "application/json"
     ) -> AsyncIterator[aiohttp.StreamReader]:
-        timeout = aiohttp.ClientTimeout(connect=PATIENCE_SECONDS, sock_read=silence)
+        timeout = aiohttp.ClientTimeout(connect=timing.REQUEST_TIMEOUT, sock_read=silence)
         url = self.credentials.server + path
         with _as_api_errors():
             async with self._session.get(url, params=query, timeout=timeout, headers={"Accept": accept}) as response:
@@ -125,7 +123,7 @@ class Client:
         path: str,
         body: object = None,
         content_type: str = "application/json",
-        patience: float = PATIENCE_SECONDS,
+        patience: float = timing.REQUEST_TIMEOUT,
     ) -> Json:
         data = None if body is None else msgspec.json.encode(body)
         url, headers = self.credentials.server + path, {"Content-Type": content_type}
@@ -139,7 +137,7 @@ class Client:
         except msgspec.MsgspecError:
             raise ApiError(0, "the answer is not a Kubernetes object") from None
 
-    async def find(self, path: str, patience: float = PATIENCE_SECONDS) -> Json | None:
+    async def find(self, path: str, patience: float = timing.REQUEST_TIMEOUT) -> Json | None:
         try:
             return await self.call("GET", path, patience=patience)
         except ApiError as error:
@@ -148,10 +146,10 @@ class Client:
             raise
 
     async def write(self, method: str, path: str, body: object, content_type: str = "application/json") -> Json:
-        time_left = self.may_write_until - time.monotonic()
+        time_left = self.may_write_until - self.clock.monotonic()
         if time_left <= 0:
             raise ApiError(0, "not writing without the Lease")
-        return await self.call(method, path, body, content_type, min(PATIENCE_SECONDS, time_left))
+        return await self.call(method, path, body, content_type, min(timing.REQUEST_TIMEOUT, time_left))
 
     async def delete(self, path: str, uid: str) -> None:
         try:

@@ -1,9 +1,11 @@
-"""Who we are to the API server: a kubeconfig, its exec plugin, or a Pod's rotating token."""
+"""Who we are to the API server: a kubeconfig, its exec plugin, or a Pod's rotating token.
+
+Tokens expire while the operator runs, so every request passes through here to get the current one.
+"""
 
 import asyncio
 import os
 import ssl
-import time
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +13,8 @@ import aiohttp
 from kubernetes import config
 from kubernetes.client.configuration import Configuration
 
-_CHECK_EXPIRY_SECONDS = 30.0
-_RELOAD_PAUSE_SECONDS = 1.0
+from capacitybuffer import timing
+from capacitybuffer.clock import SYSTEM_CLOCK, Clock
 
 
 class CredentialsError(Exception):
@@ -20,7 +22,8 @@ class CredentialsError(Exception):
 
 
 class Credentials:
-    def __init__(self, kubeconfig: Path | None = None, context: str | None = None) -> None:
+    def __init__(self, kubeconfig: Path | None = None, context: str | None = None, clock: Clock = SYSTEM_CLOCK) -> None:
+        self.clock = clock
         self._kubeconfig = str(kubeconfig) if kubeconfig else os.environ.get("KUBECONFIG") or None
         self._context = context
         self._in_cluster = not (self._kubeconfig or context) and "KUBERNETES_SERVICE_HOST" in os.environ
@@ -50,7 +53,7 @@ class Credentials:
     async def authenticate(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> Any:
         """An aiohttp middleware. A 401 is answered by reading the credentials afresh and trying once more."""
         request.server_hostname = self._settings.tls_server_name
-        if time.monotonic() > self._checked_at + _CHECK_EXPIRY_SECONDS:
+        if self.clock.monotonic() > self._checked_at + timing.CREDENTIALS_CHECK:
             await self._refresh(reload=False)
         for last_try in (False, True):
             if self._authorization:
@@ -64,13 +67,13 @@ class Credentials:
 
     async def _refresh(self, reload: bool) -> None:
         async with self._lock:
-            # Many requests notice at once, and an exec plugin is slow: let one of them run it.
-            if time.monotonic() < (self._reloaded_at if reload else self._checked_at) + _RELOAD_PAUSE_SECONDS:
+            last = self._reloaded_at if reload else self._checked_at
+            if self.clock.monotonic() < last + timing.CREDENTIALS_RELOAD_PAUSE:
                 return
             try:
                 if reload:
                     self._settings = await asyncio.to_thread(self._load)
-                    self._reloaded_at = time.monotonic()
+                    self._reloaded_at = self.clock.monotonic()
                 await asyncio.to_thread(self._renew)
             except Exception as error:
                 raise aiohttp.ClientConnectionError(f"cannot renew the credentials: {error}") from error
@@ -87,4 +90,4 @@ class Credentials:
         self._authorization: str = (self._settings.get_api_key_with_prefix("BearerToken") or "").strip()
         if self._settings.cert_file:
             self.ssl.load_cert_chain(self._settings.cert_file, self._settings.key_file)
-        self._checked_at = time.monotonic()
+        self._checked_at = self.clock.monotonic()

@@ -1,4 +1,7 @@
-"""Asking the API server which kinds it serves, and how they scale."""
+"""Asking the API server which kinds it serves, and how they scale.
+
+A scalableRef names only a group and a kind, and the buffer CRD comes in several versions.
+"""
 
 import dataclasses
 

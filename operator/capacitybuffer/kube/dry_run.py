@@ -1,4 +1,7 @@
-"""Having the API server admit a Pod without creating it."""
+"""Having the API server admit a Pod without creating it.
+
+Defaults and webhooks change what a Pod requests, and only the server knows them all.
+"""
 
 import re
 

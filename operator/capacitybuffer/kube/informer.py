@@ -1,6 +1,9 @@
-"""List and watch one kind, cutting each object down as it arrives."""
+"""List and watch one kind, cutting each object down as it arrives.
 
-import asyncio
+Kopf decodes whole objects and starts a worker for each, which costs too much for Pods, and it cannot add a kind while
+it runs. This serves those kinds.
+"""
+
 import logging
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
@@ -8,7 +11,8 @@ from typing import Any, Protocol
 
 import msgspec
 
-from capacitybuffer.kube.client import SLOW_CALL_SECONDS, ApiError, Client
+from capacitybuffer import timing
+from capacitybuffer.kube.client import ApiError, Client
 from capacitybuffer.model import wire
 from capacitybuffer.model.kinds import AUTOSCALER_EVENT, POD, Kind
 from capacitybuffer.model.names import Key
@@ -16,10 +20,6 @@ from capacitybuffer.model.names import Key
 log = logging.getLogger(__name__)
 
 PAGE_SIZE = 500
-# The server ends each watch this soon, so one that stays quiet for longer is known to be dead.
-WATCH_SECONDS = 7
-WATCH_SILENCE_SECONDS = 10.0
-RETRY_SECONDS = 1.0
 
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _FIELD_SELECTORS: dict[Kind[Any], str] = {
@@ -89,7 +89,8 @@ async def list_objects(client: Client, scope: Scope, put: Callable[[Key, Any], N
     async for page in pages(client, scope):
         for raw in page.items or ():
             metadata, value = project(scope.kind, raw)
-            keys.add(key := (metadata.namespace, metadata.name))
+            key = metadata.namespace, metadata.name
+            keys.add(key)
             put(key, value)
     return keys, page.metadata.resource_version
 
@@ -106,7 +107,7 @@ async def list_keys(client: Client, scope: Scope) -> set[Key]:
 async def pages(client: Client, scope: Scope, accept: str = "application/json") -> AsyncIterator[_Page]:
     query = scope.query | {"limit": str(PAGE_SIZE)}
     while True:
-        async with client.stream(scope.path, query, SLOW_CALL_SECONDS, accept) as content:
+        async with client.stream(scope.path, query, timing.SLOW_REQUEST_TIMEOUT, accept) as content:
             page = msgspec.json.decode(await content.read(), type=_Page)
         yield page
         if not page.metadata.more:
@@ -126,11 +127,19 @@ async def inform(client: Client, scope: Scope, sink: Sink) -> None:
                 version = reached
         except (ApiError, msgspec.MsgspecError) as caught:
             error = caught if isinstance(caught, ApiError) else ApiError(0, f"unreadable answer: {caught}")
-            # 504 is what a server says of a version from its future, as after a restore of etcd.
-            if error.code in (404, 410, 504):
+            if needs_new_list(error):
                 version = ""
             sink.fell_behind(None if error.code == 410 else error)
-            await asyncio.sleep(0.1 if error.code == 410 else max(RETRY_SECONDS, error.retry_after))
+            await client.clock.sleep(pause_after(error))
+
+
+def needs_new_list(error: ApiError) -> bool:
+    """504 is what a server says of a version from its future, as after a restore of etcd."""
+    return error.code in (404, 410, 504)
+
+
+def pause_after(error: ApiError) -> float:
+    return timing.RELIST_PAUSE if error.code == 410 else max(timing.WATCH_RETRY, error.retry_after)
 
 
 async def _watch(client: Client, scope: Scope, version: str, sink: Sink) -> AsyncIterator[str]:
@@ -139,9 +148,9 @@ async def _watch(client: Client, scope: Scope, version: str, sink: Sink) -> Asyn
         "watch": "true",
         "resourceVersion": version,
         "allowWatchBookmarks": "true",
-        "timeoutSeconds": str(WATCH_SECONDS),
+        "timeoutSeconds": str(timing.WATCH_DURATION),
     }
-    async with client.stream(scope.path, query, WATCH_SILENCE_SECONDS) as content:
+    async with client.stream(scope.path, query, timing.WATCH_SILENCE) as content:
         sink.caught_up()
         rest = b""
         async for chunk in content.iter_any():

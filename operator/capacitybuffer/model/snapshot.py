@@ -1,4 +1,8 @@
-"""What we know of a cluster: slim values by kind, namespace and name."""
+"""What we know of a cluster at this moment: slim values by kind, namespace and name.
+
+Rules read objects through this alone, so they cannot tell files from watches. It changes with the cluster, so it is
+consistent only within one synchronous call. Work that pauses takes a frozen view instead.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, Generic

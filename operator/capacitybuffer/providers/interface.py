@@ -59,6 +59,8 @@ class ServerlessMatch(Struct, frozen=True):
     """Empty if none matched."""
     refusal: Finding | None = None
     """Set if the unit can run nowhere else, and no instance type takes it."""
+    has_notes: bool = False
+    """The message says more than which type matched."""
 
 
 class Bill(Struct, frozen=True):

@@ -1,6 +1,6 @@
-"""A plan, summed up as conditions."""
+"""An outcome, summed up as conditions."""
 
-from capacitybuffer.engine.planner import Plan
+from capacitybuffer.engine.outcome import Outcome
 from capacitybuffer.engine.reasons import Finding, Reason, Type
 from capacitybuffer.engine.sizing.rule import Size
 from capacitybuffer.model.names import PLACEHOLDER_PODS
@@ -12,7 +12,7 @@ NOBODY_ADDS_NODES = (
 )
 
 
-def conditions_of(plan: Plan, autoscaler_seen: bool = False, placeholder_failure: str = "") -> dict[Type, Finding]:
+def conditions_of(plan: Outcome, autoscaler_seen: bool = False, placeholder_failure: str = "") -> dict[Type, Finding]:
     decision = plan.decision
     found: dict[Type, Finding | None] = {}
     if decision.refusal:
@@ -30,7 +30,7 @@ def conditions_of(plan: Plan, autoscaler_seen: bool = False, placeholder_failure
     return {kind: (finding[0], printable(finding[1])) for kind in Type if (finding := found.get(kind))}
 
 
-def _ready(plan: Plan, size: Size, autoscaler_seen: bool, placeholder_failure: str) -> Finding | None:
+def _ready(plan: Outcome, size: Size, autoscaler_seen: bool, placeholder_failure: str) -> Finding | None:
     claim, room = plan.decision.claim, plan.room
     assert claim is not None
     if size.idle:

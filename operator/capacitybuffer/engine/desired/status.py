@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 
 from capacitybuffer.engine.desired.conditions import conditions_of
-from capacitybuffer.engine.planner import Plan
+from capacitybuffer.engine.outcome import Outcome
 from capacitybuffer.engine.reasons import OUR_TYPES, Reason, Type
-from capacitybuffer.engine.resolve.demand import managed_key
+from capacitybuffer.engine.resolve.managed_template import managed_key
 from capacitybuffer.model import names
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.wire import Json
@@ -19,13 +19,13 @@ _OUR_REASONS = frozenset(Reason)
 
 
 def status_of(
-    plan: Plan,
+    plan: Outcome,
     stored: Buffer,
     managed_generation: int | None,
     now: datetime,
     placeholder_failure: str = "",
 ) -> Json:
-    buffer, shape, decision = plan.demand.buffer, plan.demand.shape, plan.decision
+    buffer, shape, decision = plan.resolution.buffer, plan.resolution.shape, plan.decision
     old = stored.status
     status = _without(old, UPSTREAM_FIELDS | EXTRA_FIELDS) | {
         "provisioningStrategy": buffer.strategy,

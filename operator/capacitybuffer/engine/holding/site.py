@@ -15,8 +15,8 @@ from capacitybuffer.engine.holding.stock import BoundPod
 from capacitybuffer.engine.scheduling.daemons import Daemons, Obstruction
 from capacitybuffer.engine.scheduling.neighbours import Neighbours
 from capacitybuffer.engine.scheduling.nodes import ADDRESSES_ROW, ADVERTISED_ROW, SLOTS_ROW, UNLIMITED, Ints, Mask
-from capacitybuffer.engine.scheduling.occupancy import usage_of
 from capacitybuffer.engine.scheduling.topology import Topology, read_topology
+from capacitybuffer.engine.scheduling.usage import usage_of
 from capacitybuffer.model.names import BUFFER_LABEL, HOSTNAME, VIRTUAL_NODE
 from capacitybuffer.model.selectors import Requirement, Selector
 from capacitybuffer.model.unit import Unit

@@ -1,11 +1,11 @@
-"""Where each of a unit's requests came from."""
+"""Where each of a unit's requests came from, since a unit often asks for more than its author wrote."""
 
 from collections.abc import Iterator
 
 import msgspec
 from msgspec import Struct
 
-from capacitybuffer.engine.resolve.demand import Shape
+from capacitybuffer.engine.resolve.resolution import Shape
 from capacitybuffer.model import wire
 from capacitybuffer.model.kinds import LIMIT_RANGE
 from capacitybuffer.model.quantity import resource_list

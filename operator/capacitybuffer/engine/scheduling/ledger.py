@@ -1,7 +1,6 @@
 """Sharing the free room among buffers, oldest first."""
 
 import bisect
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,13 +15,13 @@ from capacitybuffer.engine.reasons import Finding, Reason
 from capacitybuffer.engine.scheduling.daemons import Daemons
 from capacitybuffer.engine.scheduling.fit import Fit, fit_units
 from capacitybuffer.engine.scheduling.neighbours import Neighbours, Share
-from capacitybuffer.engine.scheduling.nodes import Ints, NodeTable
-from capacitybuffer.engine.scheduling.occupancy import Occupancy, usage_of
+from capacitybuffer.engine.scheduling.nodes import Ints
 from capacitybuffer.engine.scheduling.peers import PeerIndex
 from capacitybuffer.engine.scheduling.rivals import MOST_NODES, MOST_RIVALS, least_room, room_less_margin
 from capacitybuffer.engine.scheduling.shortage import judge_density, judge_shortage
+from capacitybuffer.engine.scheduling.usage import usage_of
+from capacitybuffer.engine.scheduling.view import RoomView
 from capacitybuffer.model.buffer import Order
-from capacitybuffer.model.placement import NamespaceLabels
 from capacitybuffer.model.unit import Unit
 
 _SHARES_PER_CHECKPOINT = 128
@@ -62,25 +61,18 @@ class Ledger:
     give it, provided that the older shares stand, and costs no more than a checkpoint's worth of additions.
     """
 
-    def __init__(
-        self,
-        table: NodeTable,
-        occupancy: Occupancy,
-        namespace_labels: NamespaceLabels,
-        stocks: Mapping[str, Stock],
-        daemon_sets: Sequence[Unit],
-    ) -> None:
-        self._stocks = stocks
-        self.table = table
-        self._pods = occupancy.peers
-        self._namespace_labels = namespace_labels
-        self._unclaimed = table.capacity - table.matrix(occupancy.used.items()) - table.in_use()
-        placeholders = (each.pod for stock in stocks.values() for each in stock.bound)
+    def __init__(self, view: RoomView) -> None:
+        table = self.table = view.nodes
+        self._stocks = view.placeholders
+        self._pods = view.pods.peers
+        self._namespace_labels = view.namespace_labels
+        self._unclaimed = table.capacity - table.matrix(view.pods.usage.items()) - table.in_use()
+        placeholders = (each.pod for stock in view.placeholders.values() for each in stock.bound)
         self._without_placeholders = self._unclaimed + table.matrix(usage_of(placeholders).items())
         self._daemons = Daemons(
-            table.capacity - table.matrix(occupancy.used_by_daemons.items()),
-            Neighbours(table, namespace_labels, occupancy.daemon_peers, PeerIndex(), ("", "", "")),
-            daemon_sets,
+            table.capacity - table.matrix(view.daemon_pods.usage.items()),
+            Neighbours(table, view.namespace_labels, view.daemon_pods.peers, PeerIndex(), ("", "", "")),
+            view.daemon_sets,
         )
         # What is free, what has been taken by shares that could have gone elsewhere, and what no buffer holds.
         self._balances = np.stack([self._unclaimed, np.zeros_like(self._unclaimed), self._without_placeholders])

@@ -9,9 +9,9 @@ from capacitybuffer.engine.scheduling.filters import FILTERS
 from capacitybuffer.engine.scheduling.neighbours import Neighbours
 from capacitybuffer.engine.scheduling.new_nodes import NewNodes, count_on_new_nodes
 from capacitybuffer.engine.scheduling.nodes import DENSITY, NodeTable
-from capacitybuffer.engine.scheduling.occupancy import Occupancy
 from capacitybuffer.engine.scheduling.peers import PeerIndex
 from capacitybuffer.engine.scheduling.topology import Topology, read_topology
+from capacitybuffer.engine.scheduling.usage import Usage, charge
 from capacitybuffer.model.kinds import DAEMON_POD, NAMESPACE
 from capacitybuffer.model.names import HOSTNAME
 from capacitybuffer.model.node import Node
@@ -55,7 +55,8 @@ class PoolCounter:
 
     def _daemons_on(self, table: NodeTable) -> Daemons:
         """The table's one node with the DaemonSet Pods that it would get."""
-        occupancy = Occupancy()
+        usage: Usage = {}
+        peers: PeerIndex[str] = PeerIndex()
 
         def start(requests: Amounts, peer: Peer, host_network: bool) -> None:
             pod = Pod(
@@ -67,7 +68,8 @@ class PoolCounter:
                 on_every_node=True,
                 created="",
             )
-            occupancy.replace(None, pod)
+            charge(usage, pod, 1)
+            peers.add(peer, pod.node, 1)
 
         declared = self.cluster[DAEMON_POD]
         started = set()
@@ -81,8 +83,8 @@ class PoolCounter:
             start((), Peer(agent[0], ()), host_network=True)
 
         namespace_labels = {name: each.labels for name, each in self.cluster[NAMESPACE].within("").items()}
-        running = Neighbours(table, namespace_labels, occupancy.peers, PeerIndex(), ("", "", ""))
-        return Daemons(table.capacity - table.matrix(occupancy.used.items()), running, ())
+        running = Neighbours(table, namespace_labels, peers, PeerIndex(), ("", "", ""))
+        return Daemons(table.capacity - table.matrix(usage.items()), running, ())
 
 
 def _bound_by(new_nodes: NewNodes, topology: Topology) -> str:

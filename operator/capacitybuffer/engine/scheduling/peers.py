@@ -15,21 +15,37 @@ class PeerIndex(Generic[Place]):
     def __init__(self) -> None:
         self.places: dict[Peer, dict[Place, int]] = {}
         self._filed: dict[Hashable, set[Peer]] = {}
+        self._frozen: PeerIndex[Place] | None = None
+
+    def freeze(self) -> "PeerIndex[Place]":
+        """A copy that later changes do not reach. It shares each inner table until that table next changes."""
+        frozen = self._frozen = PeerIndex()
+        frozen.places, frozen._filed = self.places.copy(), self._filed.copy()
+        return frozen
 
     def add(self, peer: Peer, place: Place, change: int) -> None:
-        if (counts := self.places.get(peer)) is None:
+        counts = self.places.get(peer)
+        if counts is None:
             counts = self.places[peer] = {}
             for heading in _headings(peer):
-                self._filed.setdefault(heading, set()).add(peer)
+                self._editable(heading).add(peer)
+        elif self._frozen and self._frozen.places.get(peer) is counts:
+            counts = self.places[peer] = counts.copy()
         counts[place] = counts.get(place, 0) + change
         if not counts[place]:
             del counts[place]
         if not counts:
             del self.places[peer]
             for heading in _headings(peer):
-                self._filed[heading].discard(peer)
+                self._editable(heading).discard(peer)
                 if not self._filed[heading]:
                     del self._filed[heading]
+
+    def _editable(self, heading: Hashable) -> set[Peer]:
+        peers = self._filed.setdefault(heading, set())
+        if self._frozen and self._frozen._filed.get(heading) is peers:
+            peers = self._filed[heading] = peers.copy()
+        return peers
 
     def selected_by(self, term: PodTerm, namespace_labels: NamespaceLabels) -> list[Peer]:
         options = [

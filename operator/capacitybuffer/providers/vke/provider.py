@@ -65,7 +65,9 @@ class VKE(Provider):
         if unit.serverless_only and verdict.reason.status == "False":
             refusal = Reason.NO_VCI_INSTANCE_TYPE, verdict.message
         instance_type = verdict.instance_type.name if verdict.instance_type else ""
-        return ServerlessMatch(Type.FITS_VCI, verdict.reason, verdict.message, _ON_DEMAND, instance_type, refusal)
+        return ServerlessMatch(
+            Type.FITS_VCI, verdict.reason, verdict.message, _ON_DEMAND, instance_type, refusal, verdict.has_notes
+        )
 
     def bill(self, unit: Unit, units: int) -> Bill | None:
         verdict = vci.match_vci(unit, self._catalogue)

@@ -39,6 +39,7 @@ class Verdict(Struct, frozen=True):
     message: str
     instance_type: VCIType | None = None
     totals: Size = Size(0, 0)
+    has_notes: bool = False
 
 
 def size_of(instance_type: VCIType) -> Size:
@@ -67,7 +68,8 @@ def match_vci(unit: Unit, catalogue: Catalogue) -> Verdict | None:
     notes = [v.message for v in verdicts[: verdicts.index(chosen)] if v.reason is Reason.NOT_IN_CATALOG]
     if request.types and request.families:
         notes.append("the family annotation is ignored because types are named")
-    return Verdict(chosen.reason, "; ".join([chosen.message, *notes]), chosen.instance_type, chosen.totals)
+    message = "; ".join([chosen.message, *notes])
+    return Verdict(chosen.reason, message, chosen.instance_type, chosen.totals, chosen.has_notes or bool(notes))
 
 
 def _by_type(request: VCIRequest, name: str, catalogue: Catalogue) -> Verdict:
@@ -148,7 +150,7 @@ def _matched(instance_type: VCIType, totals: Size) -> Verdict:
         notes.append(f"{wasted} of its {instance_type.gpus} GPUs would be wasted")
     if instance_type.beta:
         notes.append("it is a beta type and needs an application")
-    return Verdict(Reason.INSTANCE_TYPE_MATCHED, "; ".join(notes), instance_type, totals)
+    return Verdict(Reason.INSTANCE_TYPE_MATCHED, "; ".join(notes), instance_type, totals, len(notes) > 1)
 
 
 def _not_in_catalogue(what: str, name: str) -> Verdict:

@@ -7,43 +7,35 @@ we give it, so a middleware learns from its requests when it lists, when it watc
 import asyncio
 import itertools
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import aiohttp
 import kopf
 import msgspec
 
-from capacitybuffer.controller.feeds import ESSENTIAL_KINDS, Feed, Feeds, Need
-from capacitybuffer.controller.store import Store, is_later
+from capacitybuffer import timing
+from capacitybuffer.cache.cluster import Cache, is_later
 from capacitybuffer.kube import informer
-from capacitybuffer.kube.client import PATIENCE_SECONDS, SLOW_CALL_SECONDS, ApiError, Client, error_of, open_session
+from capacitybuffer.kube.client import ApiError, Client, error_of, open_session
 from capacitybuffer.kube.discovery import CRD_MISSING, served_buffer_kind
 from capacitybuffer.kube.informer import Scope
+from capacitybuffer.kube.watch import Importance, Watch, Watches
 from capacitybuffer.model.buffer import Buffer
-from capacitybuffer.model.kinds import BUFFER, DEPLOYMENT, POD_TEMPLATE, STATEFUL_SET, Kind
+from capacitybuffer.model.kinds import BUFFER, Kind
 from capacitybuffer.model.names import OPERATOR, Key
 
 log = logging.getLogger(__name__)
 
-_START_SECONDS = 10.0
-_DELIVERY_SECONDS = 5.0
 
+class EventOrder:
+    """Kopf keeps order only within one UID, so an object's last events can come after its namesake's first."""
 
-class _Stream:
-    """Follows Kopf's list and watch of one scope."""
-
-    def __init__(self, feed: Feed, client: Client) -> None:
-        self.feed = feed
-        self.requested = False
-        self._client = client
-        self._delivered: set[Key] | None = None
-        """Since the last list began, until that list has been verified."""
+    def __init__(self) -> None:
         self._versions: dict[Key, str] = {}
-        self._verifying: asyncio.Task[None] | None = None
 
-    def in_order(self, key: Key, event_type: str | None, version: str) -> bool:
-        """Kopf keeps order only within one UID, so an object's last events can come after its namesake's first."""
+    def accepts(self, key: Key, event_type: str | None, version: str) -> bool:
+        """An object from a list has no event type."""
         if event_type and not is_later(version, self._versions.get(key, "")):
             return False
         if event_type == "DELETED":
@@ -52,18 +44,31 @@ class _Stream:
             self._versions[key] = version
         return True
 
+
+class _Stream:
+    """Follows Kopf's list and watch of one scope."""
+
+    def __init__(self, watch: Watch, client: Client) -> None:
+        self.watch = watch
+        self.requested = False
+        self.order = EventOrder()
+        self._client = client
+        self._delivered: set[Key] | None = None
+        """Since the last list began, until that list has been verified."""
+        self._verifying: asyncio.Task[None] | None = None
+
     def deliver(self, key: Key, value: Any) -> None:
         if self._delivered is not None:
             self._delivered.add(key)
-        self.feed.put(key, value)
+        self.watch.put(key, value)
 
     def listing(self) -> None:
         self.interrupted(None)
-        self._delivered, self._versions = set(), {}
+        self._delivered, self.order = set(), EventOrder()
 
     def watching(self) -> None:
         if self._delivered is None:
-            self.feed.caught_up()
+            self.watch.caught_up()
         elif self._verifying is None:
             self._verifying = asyncio.create_task(self._verify(self._delivered))
 
@@ -71,23 +76,24 @@ class _Stream:
         if self._verifying:
             self._verifying.cancel()
             self._verifying = None
-        self.feed.fell_behind(error)
+        self.watch.fell_behind(error)
 
     async def _verify(self, delivered: set[Key]) -> None:
         """Prune what Kopf did not list, once it has delivered all that a metadata-only list says is there."""
         while True:
             try:
-                existing = await informer.list_keys(self._client, self.feed.scope)
+                existing = await informer.list_keys(self._client, self.watch.scope)
             except (ApiError, msgspec.MsgspecError):
-                await asyncio.sleep(informer.RETRY_SECONDS)
+                await self._client.clock.sleep(timing.WATCH_RETRY)
                 continue
-            for _ in range(round(_DELIVERY_SECONDS / 0.02)):
-                if not (existing := existing - delivered):
-                    self.feed.keep_only(delivered)
+            for _ in range(round(timing.KOPF_DELIVERY / timing.POLL)):
+                existing -= delivered
+                if not existing:
+                    self.watch.keep_only(delivered)
                     self._delivered = self._verifying = None
-                    self.feed.caught_up()
+                    self.watch.caught_up()
                     return
-                await asyncio.sleep(0.02)
+                await self._client.clock.sleep(timing.POLL)
 
 
 class _NoDiffs(kopf.DiffBaseStorage):
@@ -103,28 +109,35 @@ class _NoDiffs(kopf.DiffBaseStorage):
         raise AssertionError("only event handlers are registered")
 
 
-class Handlers:
+class KopfAdapter:
     def __init__(
-        self, client: Client, store: Store, feeds: Feeds, namespaces: Sequence[str], started: Callable[[], None]
+        self,
+        client: Client,
+        cache: Cache,
+        watches: Watches,
+        scopes: Mapping[Scope, Importance],
+        started: Callable[[], None],
     ) -> None:
         """`started` is called after each start of Kopf, which takes SIGINT and SIGTERM for itself."""
-        self._started = started
         self._client = client
-        self._store = store
-        self._feeds = feeds
-        self._namespaces = list(namespaces)
+        self._cache = cache
+        self._watches = watches
+        self._scopes = scopes
+        self._started = started
+        # Kopf watches all of its kinds in the same namespaces.
+        self._namespaces = sorted({scope.namespace for scope in scopes if scope.namespace})
         self._streams: dict[str, _Stream] = {}
 
     async def run(self) -> None:
         """Kopf ends when a watch fails in a way that it does not expect, as when the CRD is removed: start it anew."""
         while True:
-            self._store.buffer_kind = await self._wait_for_crd()
+            self._cache.buffer_kind = await self._wait_for_crd()
             try:
                 await self._run_kopf()
             except Exception as error:
                 log.warning("Restarting the watches: %s", error)
-            self._feeds.set_obstacle("restarting the watches")
-            await asyncio.sleep(informer.RETRY_SECONDS)
+            self._watches.set_obstacle("restarting the watches")
+            await self._client.clock.sleep(timing.WATCH_RETRY)
 
     async def _wait_for_crd(self) -> Kind[Buffer]:
         while True:
@@ -134,18 +147,21 @@ class Handlers:
                 obstacle = CRD_MISSING
             except ApiError as error:
                 obstacle = f"API discovery failed: {error}"
-            if obstacle != self._feeds.obstacle:
+            if obstacle != self._watches.obstacle:
                 log.warning("Waiting, because %s", obstacle)
-                self._feeds.set_obstacle(obstacle)
-            await asyncio.sleep(informer.RETRY_SECONDS)
+                self._watches.set_obstacle(obstacle)
+            await self._client.clock.sleep(timing.WATCH_RETRY)
 
     async def _run_kopf(self) -> None:
         registry = kopf.OperatorRegistry()
         kopf.on.login(registry=registry)(self._login)
         self._streams = {}
-        for kind in (self._store.buffer_kind, POD_TEMPLATE, DEPLOYMENT, STATEFUL_SET):
+        for scope, importance in self._scopes.items():
+            served = Scope(self._cache.buffer_kind, scope.namespace) if scope.kind == BUFFER else scope
+            self._streams[served.path] = _Stream(self._watches.open(served, importance), self._client)
+        for kind in {stream.watch.scope.kind for stream in self._streams.values()}:
             self._register(kind, registry)
-        self._feeds.set_obstacle("")
+        self._watches.set_obstacle("")
         # Not kopf.operator(), which on its way out cancels every task that it did not start.
         tasks = await kopf.spawn_tasks(
             registry=registry,
@@ -157,7 +173,7 @@ class Handlers:
         )
         self._started()
         try:
-            done, _ = await asyncio.wait(tasks, timeout=_START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            done, _ = await asyncio.wait(tasks, timeout=timing.KOPF_START, return_when=asyncio.FIRST_COMPLETED)
             if not done and all(stream.requested for stream in self._streams.values()):
                 done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             for task in done:
@@ -170,22 +186,17 @@ class Handlers:
                 stream.interrupted(None)
 
     def _register(self, kind: Kind[Any], registry: kopf.OperatorRegistry) -> None:
-        # Among several namespaces, one that is denied to us or deleted must not stop the others.
-        need = Need.REQUIRED if kind in ESSENTIAL_KINDS and len(self._namespaces) < 2 else Need.OPTIONAL
-        for scope in (Scope(kind, namespace) for namespace in self._namespaces or [""]):
-            self._streams[scope.path] = _Stream(self._feeds.open(scope, need), self._client)
-
         async def on_event(event: kopf.RawEvent, **_: Any) -> None:
             body, event_type = event["object"], event["type"]
             metadata = body["metadata"]
             key = metadata["namespace"], metadata["name"]
             stream = self._streams[kind.path(key[0] if self._namespaces else "")]
-            if not stream.in_order(key, event_type, metadata["resourceVersion"]):
+            if not stream.order.accepts(key, event_type, metadata["resourceVersion"]):
                 return
             if event_type == "DELETED":
                 stream.deliver(key, None)
-            # Most changes to a buffer are the echo of our own write, whose response is in the store already.
-            elif not (kind == BUFFER and event_type == "MODIFIED" and self._store.has_seen(metadata)):
+            # Most changes to a buffer are our own writes, whose responses are in the cache already.
+            elif not (kind == BUFFER and event_type == "MODIFIED" and self._cache.has_seen(metadata)):
                 stream.deliver(key, informer.project(kind, msgspec.json.encode(body))[1])
 
         kopf.on.event(kind.group, kind.version, kind.plural, id=kind.plural, registry=registry)(on_event)
@@ -225,13 +236,13 @@ def _settings() -> kopf.OperatorSettings:
     settings.posting.enabled = False
     settings.scanning.disabled = True
     settings.persistence.diffbase_storage = _NoDiffs()
-    settings.queueing.idle_timeout = 0.1
-    settings.queueing.exit_timeout = 0.2
+    settings.queueing.idle_timeout = timing.KOPF_IDLE_WORKER
+    settings.queueing.exit_timeout = timing.SHUTDOWN
     settings.watching.chunk_size = informer.PAGE_SIZE
-    settings.watching.server_timeout = informer.WATCH_SECONDS
-    settings.watching.inactivity_timeout = informer.WATCH_SILENCE_SECONDS
-    settings.networking.connect_timeout = PATIENCE_SECONDS
-    settings.networking.request_timeout = SLOW_CALL_SECONDS
+    settings.watching.server_timeout = timing.WATCH_DURATION
+    settings.watching.inactivity_timeout = timing.WATCH_SILENCE
+    settings.networking.connect_timeout = timing.REQUEST_TIMEOUT
+    settings.networking.request_timeout = timing.SLOW_REQUEST_TIMEOUT
     # Without end: Kopf would otherwise stop the whole operator over one kind that is denied to it.
-    settings.networking.error_backoffs = itertools.repeat(informer.RETRY_SECONDS)
+    settings.networking.error_backoffs = itertools.repeat(timing.WATCH_RETRY)
     return settings

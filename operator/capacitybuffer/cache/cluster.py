@@ -1,0 +1,108 @@
+"""The one place where objects enter, so that the tables and their indexes can never disagree."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from capacitybuffer.cache.inventory import Inventory
+from capacitybuffer.cache.occupancy import Occupancy
+from capacitybuffer.engine.reader import Change, Reader
+from capacitybuffer.engine.scheduling.node_table import TABLE_KINDS, node_table
+from capacitybuffer.engine.scheduling.nodes import NodeTable
+from capacitybuffer.engine.scheduling.view import RoomView
+from capacitybuffer.model.buffer import Buffer
+from capacitybuffer.model.config import Config
+from capacitybuffer.model.kinds import BUFFER, DAEMON_POD, NAMESPACE, NODE, POD, Kind
+from capacitybuffer.model.names import Key, buffer_id
+from capacitybuffer.model.placeholder_deployment import PlaceholderDeployment
+from capacitybuffer.providers.registry import provider_for
+
+
+def is_later(version: str, other: str) -> bool:
+    """Resource versions of one kind are decimal numbers."""
+    return (len(version), version) > (len(other), other)
+
+
+class Cache(Reader):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.buffer_kind: Kind[Buffer] = BUFFER
+        """In the version that the cluster serves."""
+        self.inventory = Inventory(config.placeholders.namespace)
+        self._provider = provider_for(config)
+        self._pods = Occupancy()
+        self._daemon_pods = Occupancy()
+        self._nodes: NodeTable | None = None
+        self._listeners: list[Callable[[Change], None]] = []
+
+    def subscribe(self, listener: Callable[[Change], None]) -> None:
+        self._listeners.append(listener)
+
+    def put(self, kind: Kind[Any], key: Key, value: Any) -> None:
+        """Take in an object's new value, or None for one that is gone."""
+        if kind is NODE and value:
+            value = value.keeping_annotations(self._provider.node_annotations)
+        table = self[kind]
+        old = table.get(key)
+        if old == value:
+            return
+        table.put(key, value)
+        change = Change(kind, key, old, value, self._update_indexes(kind, key, old, value))
+        for listener in self._listeners:
+            listener(change)
+
+    def set_denied(self, kind: Kind[Any], namespace: str, denied: bool) -> bool:
+        """Returns whether that is news."""
+        place = kind, namespace
+        if denied == (place in self.denied):
+            return False
+        self.denied ^= {place}
+        return True
+
+    def freeze(self) -> RoomView:
+        if self._nodes is None:
+            self._nodes = node_table(self, self._provider)
+        return RoomView(
+            nodes=self._nodes,
+            pods=self._pods.freeze(),
+            daemon_pods=self._daemon_pods.freeze(),
+            daemon_sets=tuple(self[DAEMON_POD].values()),
+            placeholders=self.inventory.freeze(),
+            namespace_labels={name: namespace.labels for name, namespace in self[NAMESPACE].within("").items()},
+        )
+
+    def has_seen(self, metadata: Mapping[str, Any]) -> bool:
+        """Our own writes to a buffer get here before their watch events do, which must not turn it back."""
+        known = self[BUFFER].get((metadata["namespace"], metadata["name"]))
+        if known is None or known.uid != metadata["uid"]:
+            return False
+        return not is_later(metadata["resourceVersion"], known.resource_version)
+
+    def put_written(self, buffer: Buffer) -> None:
+        """The response to our own write. Only the watch may add a buffer: it may have reported its deletion already."""
+        known = self[BUFFER].get(buffer.key)
+        if known and known.uid == buffer.uid and is_later(buffer.resource_version, known.resource_version):
+            self.put(BUFFER, buffer.key, buffer)
+
+    def buffer_of(self, deployment: PlaceholderDeployment) -> Key:
+        """One that lost its annotation and matches no buffer gets its namespace and an empty name."""
+        if deployment.buffer:
+            return deployment.buffer
+        for key in self[BUFFER].keys_in(deployment.tenant):
+            if buffer_id(key) == deployment.buffer_id:
+                return key
+        return deployment.tenant, ""
+
+    def _update_indexes(self, kind: Kind[Any], key: Key, old: Any, new: Any) -> bool:
+        """Returns whether the next frozen view will differ."""
+        affects_room = self.inventory.observe(kind, key, old, new)
+        if kind is POD:
+            for pod, sign in ((new, 1), (old, -1)):
+                if pod and pod.node:
+                    affects_room = True
+                    self._pods.add(pod, sign)
+                    if pod.on_every_node:
+                        self._daemon_pods.add(pod, sign)
+            return affects_room
+        if kind in TABLE_KINDS:
+            self._nodes = None
+        return affects_room or kind in (*TABLE_KINDS, DAEMON_POD, NAMESPACE)

@@ -1,0 +1,20 @@
+"""What existing Pods take from each node, kept up to date one Pod at a time, so that no recount goes over all Pods."""
+
+from capacitybuffer.engine.scheduling.peers import PeerIndex
+from capacitybuffer.engine.scheduling.usage import Usage, charge
+from capacitybuffer.engine.scheduling.view import PodsOnNodes
+from capacitybuffer.model.pod import Pod
+
+
+class Occupancy:
+    def __init__(self) -> None:
+        self._usage: Usage = {}
+        self._peers: PeerIndex[str] = PeerIndex()
+
+    def add(self, pod: Pod, sign: int) -> None:
+        """A sign of -1 takes the Pod away."""
+        self._peers.add(pod.peer, pod.node, sign)
+        charge(self._usage, pod, sign)
+
+    def freeze(self) -> PodsOnNodes:
+        return PodsOnNodes(self._usage.copy(), self._peers.freeze())

@@ -1,0 +1,78 @@
+"""The buffers' records and their queue, with the ways to wake them. The watch table is written in these terms."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from capacitybuffer.cache.cluster import Cache
+from capacitybuffer.cache.dependents import Dependents
+from capacitybuffer.clock import Clock, Timer
+from capacitybuffer.controller.queue import WorkQueue
+from capacitybuffer.controller.state import BufferState
+from capacitybuffer.model.kinds import BUFFER, PLACEHOLDER_DEPLOYMENT, Kind
+from capacitybuffer.model.names import Key
+from capacitybuffer.model.placeholder_deployment import PlaceholderDeployment
+
+
+class Buffers:
+    def __init__(self, cache: Cache, clock: Clock, namespaces: Sequence[str] = ()) -> None:
+        self.states: dict[Key, BufferState] = {}
+        self.queue = WorkQueue("reconcile", clock)
+        self.dependents = Dependents()
+        self._cache = cache
+        self._clock = clock
+        self._namespaces = set(namespaces)
+        self._later_dry_runs: dict[tuple[str, float], Timer] = {}
+
+    def state(self, key: Key) -> BufferState:
+        if key not in self.states:
+            self.states[key] = BufferState(key)
+        return self.states[key]
+
+    def write_again(self, key: Key) -> None:
+        """Compare what is stored with its outcome, without resolving it anew."""
+        self.queue.add(key)
+
+    def write_placeholders_again(self, deployment: PlaceholderDeployment) -> None:
+        key = self._cache.buffer_of(deployment)
+        # Another instance may serve the other namespaces.
+        if not self._namespaces or key[0] in self._namespaces:
+            self.queue.add(key)
+
+    def write_all_again(self) -> None:
+        for key in self._cache[BUFFER].keys_in():
+            self.queue.add(key)
+
+    def resolve_again(self, key: Key, urgent: bool = False) -> None:
+        if key in self.states:
+            self.states[key].resolve_at = 0
+        self.queue.add(key, urgent)
+
+    def resolve_dependents(self, kind: Kind[Any], key: Key, urgent: bool) -> None:
+        for dependent in self.dependents.of_object(kind, key):
+            self.resolve_again(dependent, urgent)
+
+    def revisit(self, namespace: str = "") -> None:
+        """Every buffer of one namespace or of all, and those of which only placeholders are left."""
+        for key in self._cache[BUFFER].keys_in(namespace):
+            self.resolve_again(key)
+        for deployment in self._cache[PLACEHOLDER_DEPLOYMENT].values():
+            if namespace in ("", self._cache.buffer_of(deployment)[0]):
+                self.write_placeholders_again(deployment)
+
+    def repeat_dry_runs(self, namespace: str, only_failed: bool = False) -> None:
+        for key in self._cache[BUFFER].keys_in(namespace):
+            state = self.states.get(key)
+            if state and state.dry_run and (state.dry_run.failure or not only_failed):
+                state.dry_run.expire()
+                self.resolve_again(key)
+
+    def repeat_dry_runs_later(self, namespace: str, seconds: float) -> None:
+        """A burst of changes leads to one repeat, that long after the last."""
+
+        def repeat() -> None:
+            del self._later_dry_runs[namespace, seconds]
+            self.repeat_dry_runs(namespace)
+
+        if (namespace, seconds) in self._later_dry_runs:
+            self._later_dry_runs[namespace, seconds].cancel()
+        self._later_dry_runs[namespace, seconds] = self._clock.call_later(seconds, repeat)

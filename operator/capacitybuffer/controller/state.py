@@ -1,0 +1,65 @@
+"""All that the controller remembers of one buffer, in one record, so that dropping the record forgets everything.
+
+None of it must survive a restart: the cluster is the only lasting memory.
+"""
+
+import asyncio
+from collections import deque
+from dataclasses import dataclass, field
+
+from capacitybuffer.controller.admission import DryRun
+from capacitybuffer.controller.answer import Answer
+from capacitybuffer.controller.grace import GracePeriod
+from capacitybuffer.engine.holding.hold import Holding
+from capacitybuffer.engine.reasons import Finding
+from capacitybuffer.engine.resolve.needs import Need
+from capacitybuffer.engine.resolve.resolution import Resolution
+from capacitybuffer.model.names import Key
+from capacitybuffer.model.wire import Json
+from capacitybuffer.model.workload import Workload
+
+
+@dataclass(slots=True)
+class PlaceholderProgress:
+    done: Holding | None = None
+    written: dict[str, tuple[str, int]] = field(default_factory=dict)
+    """Each Deployment's UID and generation after our last write to it."""
+
+
+@dataclass(slots=True)
+class BufferState:
+    key: Key
+
+    resolve_at: float = 0.0
+    """When it is to be resolved next, on the monotonic clock. A change to one of its inputs makes that now."""
+    resolving: asyncio.Task[Exception | None] | None = None
+    resolution: Resolution | None = None
+    needs: frozenset[Need] = frozenset()
+    workload: Workload | None = None
+    """With its scale, as last fetched."""
+    dry_run: DryRun | None = None
+    """Shared with the buffers that have the same template."""
+    resolve_grace: GracePeriod = field(default_factory=GracePeriod)
+
+    awaits_recount: bool = False
+    """Its writes were put off until the room has been counted on a current view."""
+    template_refusal: Finding | None = None
+    """Why the API server will not take its PodTemplate."""
+    template_grace: GracePeriod = field(default_factory=GracePeriod)
+    written_version: str = ""
+    """The resource version that our last status write gave it."""
+    last_status: bytes = b""
+    """All that we last wanted it to say, as JSON. It tells an autoscaler's erasure from a real difference."""
+    answer: Answer | None = None
+    placeholders: PlaceholderProgress | None = None
+    """None until this process has held room for it."""
+
+    unsent_events: deque[Json] | None = None
+    foreign_event: str = ""
+    """The name of the last Event that said that its strategy is another controller's."""
+
+    def unserved(self) -> "BufferState":
+        """What is left once the buffer is no longer ours to answer: just enough to clean up after it."""
+        return BufferState(
+            self.key, placeholders=self.placeholders, unsent_events=self.unsent_events, foreign_event=self.foreign_event
+        )

@@ -1,0 +1,44 @@
+"""What the engine says of one buffer, as typed facts. Statuses, tables, Events and metrics are all rendered from it."""
+
+from msgspec import Struct
+
+from capacitybuffer.engine.desired.template import additions_for
+from capacitybuffer.engine.reasons import Finding
+from capacitybuffer.engine.resolve.resolution import Resolution
+from capacitybuffer.engine.scheduling.ledger import Claim, Room
+from capacitybuffer.engine.sizing.rule import Size
+from capacitybuffer.model.additions import Additions
+from capacitybuffer.model.names import ACTIVE_CAPACITY
+from capacitybuffer.providers.interface import ServerlessMatch
+
+
+class Decision(Struct, frozen=True):
+    """All that can be said of a buffer without looking at nodes: a claim and its size, or a refusal."""
+
+    claim: Claim | None = None
+    size: Size | None = None
+    refusal: Finding | None = None
+    serverless: ServerlessMatch | None = None
+    warning: str = ""
+    quotas_unreadable: bool = False
+
+
+class Outcome(Struct, frozen=True):
+    resolution: Resolution
+    decision: Decision
+    room: Room | None = None
+    """None for a refused buffer, and where nodes or Pods are unknown."""
+    unstated_requests: tuple[str, ...] = ()
+    """What its Pods take on the matching nodes without requesting it."""
+
+    @property
+    def additions(self) -> Additions:
+        shape = self.resolution.shape
+        if shape is None or self.resolution.buffer.strategy != ACTIVE_CAPACITY:
+            return Additions()
+        return additions_for(shape.unit, self.unstated_requests)
+
+    @property
+    def has_managed_template(self) -> bool:
+        shape = self.resolution.shape
+        return shape is not None and (shape.managed or bool(self.additions))

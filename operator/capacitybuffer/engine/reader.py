@@ -1,0 +1,29 @@
+"""What the engine asks of the cache. Files and watches fill the same one, so every command sees a cluster alike."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from capacitybuffer.engine.scheduling.view import RoomView
+from capacitybuffer.model.kinds import Kind
+from capacitybuffer.model.names import Key
+from capacitybuffer.model.snapshot import Snapshot
+
+
+class Change(NamedTuple):
+    kind: Kind[Any]
+    key: Key
+    old: Any
+    """None for a new object, as `new` is for one that has gone."""
+    new: Any
+    affects_room: bool
+
+
+class Reader(Snapshot, ABC):
+    @abstractmethod
+    def subscribe(self, listener: Callable[[Change], None]) -> None:
+        """Listeners are called after each change, in the order in which they subscribed."""
+
+    @abstractmethod
+    def freeze(self) -> RoomView:
+        """All that a recount reads, as it is now. Later changes do not show in it."""

@@ -1,0 +1,33 @@
+"""One moment of the cluster, as a recount sees it.
+
+A recount is sliced, and events arrive between slices. If it saw them, it could count a Pod on a node that it has not
+heard of, or a Pod's anti-affinity without its requests.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from capacitybuffer.engine.holding.stock import Stock
+from capacitybuffer.engine.scheduling.nodes import NodeTable
+from capacitybuffer.engine.scheduling.peers import PeerIndex
+from capacitybuffer.engine.scheduling.usage import Usage
+from capacitybuffer.model.placement import NamespaceLabels
+from capacitybuffer.model.unit import Unit
+
+
+@dataclass(frozen=True)
+class PodsOnNodes:
+    usage: Usage
+    peers: PeerIndex[str]
+
+
+@dataclass(frozen=True)
+class RoomView:
+    nodes: NodeTable
+    pods: PodsOnNodes
+    daemon_pods: PodsOnNodes
+    """Those among `pods` that a new node would get too."""
+    daemon_sets: Sequence[Unit]
+    placeholders: Mapping[str, Stock]
+    """By buffer id."""
+    namespace_labels: NamespaceLabels

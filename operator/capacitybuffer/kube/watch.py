@@ -1,0 +1,161 @@
+"""Whether the cache is current, watch by watch.
+
+Kopf and the informer both report to a `Watch`, so the rest of the operator need not know which serves a kind. Writes
+and /readyz depend on what is recorded here.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import Any
+
+from capacitybuffer import timing
+from capacitybuffer.cache.cluster import Cache
+from capacitybuffer.clock import Clock
+from capacitybuffer.kube.client import ApiError
+from capacitybuffer.kube.informer import Scope
+from capacitybuffer.model.kinds import Kind
+from capacitybuffer.model.names import Key
+
+log = logging.getLogger(__name__)
+
+
+class Importance(Enum):
+    REQUIRED = auto()
+    """Nothing is written without it."""
+    OPTIONAL = auto()
+    """The same, unless it is denied to us. Then we carry on without."""
+    ON_DEMAND = auto()
+    """Open only while a buffer needs it, and stops the writes of those buffers alone."""
+
+
+class Watch:
+    def __init__(
+        self, scope: Scope, importance: Importance, cache: Cache, clock: Clock, changed: Callable[["Watch"], None]
+    ) -> None:
+        self.scope = scope
+        self.importance = importance
+        self.synced = False
+        self.ever_synced = False
+        self.denial: ApiError | None = None
+        """A 403 or 404 that has outlasted its grace period."""
+        self.problem = ""
+        self._cache = cache
+        self._clock = clock
+        self._changed = changed
+        self._denied_since: float | None = None
+
+    @property
+    def stops_writes(self) -> bool:
+        if self.synced:
+            return False
+        return self.importance is Importance.REQUIRED or self.denial is None
+
+    def put(self, key: Key, value: Any) -> None:
+        self._cache.put(self.scope.kind, key, value)
+
+    def keep_only(self, keys: set[Key]) -> None:
+        for key in self._cache[self.scope.kind].keys_in(self.scope.namespace):
+            if key not in keys:
+                self.put(key, None)
+
+    def caught_up(self) -> None:
+        if self.synced:
+            return
+        if self.problem:
+            log.info("Watching %s again", self.scope)
+        self.synced = self.ever_synced = True
+        self.denial, self._denied_since, self.problem = None, None, ""
+        self._changed(self)
+
+    def fell_behind(self, error: ApiError | None) -> None:
+        """No error means a routine new list."""
+        was_synced, earlier_denial = self.synced, self.denial
+        self.synced = False
+        if error and error.code in (403, 404):
+            self._note_denial(error)
+        elif error and not self.problem:
+            self._complain(str(error))
+        if was_synced or self.denial is not earlier_denial:
+            self._changed(self)
+
+    def _note_denial(self, error: ApiError) -> None:
+        now = self._clock.monotonic()
+        if self._denied_since is None:
+            self._denied_since = now
+        already_known = self.denial is not None and self.denial.code == error.code
+        if not already_known and now >= self._denied_since + self._grace_period():
+            self.denial = error
+            self._complain("grant the operator get, list and watch on it" if error.code == 403 else "it is not served")
+
+    def _grace_period(self) -> float:
+        if self.importance is Importance.ON_DEMAND:
+            return 0  # Each buffer that needs it has a grace period of its own.
+        return timing.NEW_DENIAL_GRACE if self.ever_synced else timing.FIRST_DENIAL_GRACE
+
+    def _complain(self, cause: str) -> None:
+        self.problem = f"cannot watch {self.scope}: {cause}"
+        log.warning("Cannot watch %s: %s", self.scope, cause)
+
+
+class Watches:
+    """All that are open."""
+
+    def __init__(self, cache: Cache, clock: Clock) -> None:
+        self.synced = asyncio.Event()
+        """Set while no watch that concerns all buffers stops writes."""
+        self.interruptions = 0
+        """Goes up whenever `synced` is cleared, so that long work can tell whether it was meanwhile."""
+        self.obstacle = "starting"
+        """What keeps Kopf's watches from being opened at all."""
+        self.listeners: list[Callable[[Watch, bool], None]] = []
+        """Each is called with the watch, and whether it has just been denied or granted."""
+        self._cache = cache
+        self._clock = clock
+        self._open: dict[tuple[Kind[Any], str], Watch] = {}
+
+    def open(self, scope: Scope, importance: Importance) -> Watch:
+        watch = Watch(scope, importance, self._cache, self._clock, self._changed)
+        self._open[scope.kind, scope.namespace] = watch
+        self._review()
+        return watch
+
+    def close(self, watch: Watch) -> None:
+        del self._open[watch.scope.kind, watch.scope.namespace]
+        self._cache.set_denied(watch.scope.kind, watch.scope.namespace, False)
+        watch.keep_only(set())
+
+    def find(self, kind: Kind[Any], namespace: str) -> Watch | None:
+        return self._open.get((kind, namespace)) or self._open.get((kind, ""))
+
+    def set_obstacle(self, obstacle: str) -> None:
+        self.obstacle = obstacle
+        self._review()
+
+    def problems(self) -> list[str]:
+        """Why the operator is not ready."""
+        if self.obstacle:
+            return [self.obstacle]
+        found = []
+        # A copy, because metrics are scraped in a thread.
+        for watch in list(self._open.values()):
+            # Any new buffer can open a watch, and its first list is no fault.
+            routine = watch.importance is Importance.ON_DEMAND and not watch.problem
+            if watch.stops_writes and not routine:
+                found.append(watch.problem or f"listing {watch.scope}")
+        return found
+
+    def _changed(self, watch: Watch) -> None:
+        access_changed = self._cache.set_denied(watch.scope.kind, watch.scope.namespace, watch.denial is not None)
+        self._review()
+        for listener in self.listeners:
+            listener(watch, access_changed)
+
+    def _review(self) -> None:
+        standing = (watch for watch in self._open.values() if watch.importance is not Importance.ON_DEMAND)
+        if not self.obstacle and not any(watch.stops_writes for watch in standing):
+            self.synced.set()
+        elif self.synced.is_set():
+            self.synced.clear()
+            self.interruptions += 1

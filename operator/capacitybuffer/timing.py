@@ -1,0 +1,124 @@
+"""Every duration that the operator uses, in seconds, each with its reason.
+
+They stand together because they add up to promises. Statuses are right within 15 s of a fault's end, so noticing a
+dead connection, reconnecting and the longest back-off must fit in that. A leader stops writing before anyone may take
+its Lease.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class BackOff:
+    first: float
+    longest: float
+
+    def after(self, failures: int) -> float:
+        """The pause after that many failures in a row. It doubles with each."""
+        doublings = min(failures - 1, 30)
+        return min(self.first * (1 << doublings), self.longest)
+
+
+# Requests
+
+REQUEST_TIMEOUT = 8.0
+"""A connection can die in silence. This bounds how long one request takes to find out."""
+KEEP_ALIVE = 3.0
+"""Shorter than a request's time-out, so that when one gives up, the other idle connections have expired too."""
+SLOW_REQUEST_TIMEOUT = 35.0
+"""For a page of a list, and for a dry run behind a webhook, which the API server allows 30 s."""
+LONGEST_RETRY_AFTER = 60
+"""A proxy's Retry-After of hours must not park a buffer."""
+CREDENTIALS_CHECK = 30.0
+"""Tokens last ten minutes or more, so a new one is picked up long before the old one ends."""
+CREDENTIALS_RELOAD_PAUSE = 1.0
+"""Many requests meet a 401 at once, and an exec plugin is slow: one of them runs it."""
+
+# Watches
+
+WATCH_DURATION = 7
+"""The server ends each watch this soon, so a quiet watch can be told from a dead one."""
+WATCH_SILENCE = 10.0
+"""A watch that outlives its duration by this margin is dead."""
+WATCH_RETRY = 1.0
+"""Between tries of a list or watch. It does not grow, or recovery from a long outage would be slow."""
+RELIST_PAUSE = 0.1
+"""An expired watch is routine and is listed again at once. The pause only prevents a tight loop."""
+FIRST_DENIAL_GRACE = 0.9
+"""At start-up a denial is believed the second time, which is one retry later."""
+NEW_DENIAL_GRACE = 5.0
+"""A restarting API server denies everything until it has loaded its RBAC rules."""
+DISCOVERY_LIFETIME = 3.0
+"""Buffers that ask about a custom kind together share one answer, yet a new CRD is soon found."""
+KOPF_START = 10.0
+"""Kopf that has not asked for every kind by now has missed one in its discovery, and is restarted."""
+KOPF_DELIVERY = 5.0
+"""If Kopf has not delivered a listed object by now, it was deleted meanwhile, so the keys are listed again."""
+KOPF_IDLE_WORKER = 0.1
+"""Kopf keeps a worker for each object this long after its last event. A short time halves its memory."""
+SHUTDOWN = 0.2
+"""Nothing that Kopf or a probe has in hand is worth delaying the release of the Lease."""
+POLL = 0.02
+"""For the few waits that no event ends. Too short to notice, and long enough to cost nothing."""
+
+# The Lease
+
+LEASE_DURATION = 15
+"""client-go's default. A killed leader is replaced this long after its last renewal was seen."""
+LEASE_WRITE_WINDOW = 10.0
+"""How long after asking for a renewal we may write. The rest of the Lease is the safety margin."""
+LEASE_RENEWAL = 2.0
+"""Several renewals can fail before the write window closes."""
+LEASE_POLL = 1.0
+"""A standby takes a released Lease this soon."""
+LEASE_REQUEST_TIMEOUT = 3.0
+"""A renewal on a dead connection leaves time for another inside the write window."""
+
+# Reconciling
+
+RECONCILE_BACK_OFF = BackOff(0.1, 5.0)
+"""Most failures are a conflict that the next watch event cures. The cap keeps recovery within the promise."""
+WORKER_SLOT = 1.0
+"""A reconcile that takes longer gives its slot to the next buffer, so that one tenant cannot hold them all."""
+RESOLVE_WAIT = 1.0
+"""Behind a slower webhook, a buffer's room is kept up to date from its last resolution."""
+FIRST_ROUND_STALL = 2.0
+"""At start-up, writes wait for all buffers to be resolved, unless none has been for this long."""
+REFUSAL_GRACE = 10.0
+"""A restarting API server can deny permissions and whole API groups for a moment. A good status outlasts that."""
+REFUSAL_RETRY = 5.0
+"""No watch reports a new permission or a new kind."""
+EVENT_DELAY = 0.5
+"""Statuses go before Events, but a busy queue must not hold Events back for ever."""
+PAST_THE_MINUTE = 0.01
+"""Windows open on whole minutes, and a timer can fire a little early."""
+
+# Dry runs
+
+DRY_RUN_LIFETIME = (600.0, 900.0)
+"""A webhook can change its mind without any object changing. The range spreads the repeats out."""
+REJECTED_DRY_RUN_BACK_OFF = BackOff(0.25, 10.0)
+"""The cause, such as a ServiceAccount that is not there yet, is often one that we do not watch."""
+FAILED_DRY_RUN_BACK_OFF = BackOff(0.125, 5.0)
+"""For no answer at all, which is a fault and so falls under the promise."""
+FULL_QUOTA_BACK_OFF = BackOff(0.25, 60.0)
+"""A quota can stay full for days, and its watch reports when that ends."""
+ADMISSION_CACHE_LAG = 2.0
+"""The API server's admission plugins can hear of a change after we do, so dry runs are repeated this much later."""
+LIMIT_RANGE_CACHE_LAG = 32.0
+"""LimitRanger keeps what it looked up for 30 s."""
+
+# Recounts
+
+RECOUNT_BATCH = 0.05
+"""Changes come in bursts, and one recount serves a burst."""
+RECOUNT_SLICE = 0.002
+"""About one round trip: the longest that an edit or a probe waits behind a recount."""
+RECOUNT_SLICE_PAUSE = 0.0005
+"""A real sleep, so that the event loop turns many times between slices."""
+RECOUNT_LONGEST_PAUSE = 0.05
+"""A recount stands aside for edits, but a stream of them must not starve it."""
+RECOUNT_REST_PER_SECOND = 6
+"""Under constant churn, recounts take a seventh of one core."""
+CHEAP_RECOUNT = 0.004
+"""A recount this quick is done before a write, which spares writing an answer that the next would correct."""

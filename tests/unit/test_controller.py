@@ -1,0 +1,230 @@
+"""Whom a change wakes, when the room is recounted, and what is held back. No request is made."""
+
+import asyncio
+
+import pytest
+
+from capacitybuffer.cli.inputs import Inputs
+from capacitybuffer.controller.admission import DryRun
+from capacitybuffer.controller.answer import answer_in
+from capacitybuffer.controller.buffers import Buffers
+from capacitybuffer.controller.events import describe
+from capacitybuffer.controller.grace import GracePeriod
+from capacitybuffer.controller.metrics import Metrics
+from capacitybuffer.controller.queue import NotYet, Result
+from capacitybuffer.controller.recounter import Recounter
+from capacitybuffer.controller.watch_table import row_of
+from capacitybuffer.engine.reasons import Reason, Refusal
+from capacitybuffer.engine.resolve.needs import Need, needs_of
+from capacitybuffer.engine.resolve.source import cached_target
+from capacitybuffer.kube.client import ApiError
+from capacitybuffer.kube.dry_run import QuotaIsFull, WebhookIsDown
+from capacitybuffer.kube.informer import Scope
+from capacitybuffer.kube.watch import Importance, Watches
+from capacitybuffer.model.kinds import BUFFER, NODE, POD
+from tests.objects import HOLD, buffer, buffered, limit_range, node, pod, quota, shape, template, thing, workload
+from tests.offline import only_status, planner_of, statuses_of
+from tests.unit.fake_clock import FakeClock, in_a_loop
+
+WEB = "default", "web"
+HERD = thing("example.com/v1", "Herd", "herd", spec={"replicas": 4}, status={"selector": "app=cow"})
+CLUSTER = (
+    *(node("a"), quota({"pods": "9"}), *buffered("web", shape("1"), 4)),
+    *(workload("job", shape(), 1, kind="Job"), buffer("job", kind="Job", replicas=1)),
+    *(HERD, buffer("herd", kind="Herd", group="example.com", replicas=1)),
+)
+
+
+class Bench:
+    """Buffers that are resolved and settled."""
+
+    def __init__(self, *objects):
+        self.clock, self.planner = FakeClock(), planner_of(*objects)
+        self.cache = self.planner.snapshot
+        self.buffers = Buffers(self.cache, self.clock)
+        for each in self.cache[BUFFER].values():
+            state = self.buffers.state(each.key)
+            state.resolve_at, state.workload = 999, cached_target(each, self.cache).workload
+            state.dry_run = None if each.name == "herd" else DryRun("", fresh_until=999)
+            self.buffers.dependents.replace(each.key, frozenset(), needs_of(each, self.cache))
+        self.cache.subscribe(lambda change: row_of(change.kind).wakes(self.buffers, change))
+        self.take, self.runs = Inputs(self.cache, "default").take, []
+
+    @property
+    def to_resolve(self):
+        return sorted(key[1] for key in self.buffers.queue.waiting if self.buffers.state(key).resolve_at == 0)
+
+    def serve(self):
+        async def note(key):
+            self.runs.append((key[1], round(self.clock.seconds, 2)))
+            return Result()
+
+        self.serving = asyncio.create_task(self.buffers.queue.serve(note, lambda: asyncio.sleep(0)))
+
+    def recount(self):
+        self.watches = Watches(self.cache, self.clock)
+        self.watch = self.watches.open(Scope(NODE), Importance.REQUIRED)
+        self.watches.set_obstacle("")
+        self.watch.caught_up()
+        self.recounter = Recounter(self.planner, self.buffers, self.watches, Metrics(self.clock), self.clock)
+        self.recounting = asyncio.gather(self.recounter.run(), self.recounter.follow_the_clock())
+        self.serve()
+
+
+@pytest.mark.parametrize(
+    ("changed", "woken", "urgent"),
+    [
+        (template("web", shape("2")), ["web"], True),
+        (template("stranger", shape("2")), [], False),
+        (workload("job", shape(), 5, kind="Job"), ["job"], True),
+        (workload("job", shape(), 5), [], False),
+        (buffer("web", replicas=5, metadata={"generation": 2}), ["web"], True),
+        (buffer("web", replicas=4) | {"status": {"replicas": 1}}, [], False),
+        (pod("calf", shape(labels={"app": "cow"})), ["herd"], False),
+        (pod("stranger", shape()), [], False),
+        (node("b"), [], False),
+        (limit_range(default={"cpu": "1"}), ["job", "web"], False),
+        (limit_range(default={"cpu": "1"}) | {"metadata": {"name": "x", "namespace": "other"}}, [], False),
+        (quota({"pods": "8"}), [], False),
+        (quota({"pods": "9", "cpu": "9"}), ["job", "web"], False),
+    ],
+)
+def test_a_change_wakes_only_the_buffers_that_it_can_affect(changed, woken, urgent):
+    bench = Bench(*CLUSTER)
+    bench.take(changed)
+    assert (bench.to_resolve, bench.buffers.queue.has_urgent_work) == (woken, urgent)
+
+
+@pytest.mark.parametrize(("version", "waiting"), [("7", []), ("8", [WEB])])
+def test_a_new_status_wakes_its_buffer_unless_we_wrote_it(version, waiting):
+    bench = Bench(*CLUSTER)
+    bench.buffers.state(WEB).written_version = "7"
+    bench.take(buffer("web", replicas=4, metadata={"resourceVersion": version}))
+    assert bench.buffers.queue.waiting == waiting
+
+
+@in_a_loop
+async def test_dry_runs_are_repeated_once_the_servers_caches_have_caught_up_with_the_last_change():
+    bench = Bench(*buffered("web", shape(), 1))
+    bench.serve()
+    for cpu in "12":
+        bench.take(limit_range(default={"cpu": cpu}))
+        await bench.clock.advance(1)
+    await bench.clock.advance(600)
+    assert [moment for _, moment in bench.runs] == [0, 1, 3, 33]
+
+
+def test_a_kind_is_needed_until_its_last_buffer_lets_go():
+    dependents, needs = Bench().buffers.dependents, frozenset({Need(POD, "team", "p")})
+    for name in "ab":
+        dependents.replace(("team", name), frozenset(), needs)
+    dependents.replace(("team", "a"), needs, frozenset())
+    assert (dependents.any_need(POD, "team"), dependents.of_kind(POD, "")) == (True, {("team", "b")})
+    dependents.replace(("team", "b"), needs, frozenset())
+    assert not dependents.any_need(POD, "team")
+
+
+@in_a_loop
+async def test_a_burst_of_pods_is_one_recount_that_wakes_only_the_changed():
+    bench = Bench(node("a"), *buffered("early", shape("1"), 1), *buffered("web", shape("1"), 3))
+    statuses_of(bench.planner)
+    bench.recount()
+    await bench.clock.advance(1)
+    for name in "pq":
+        bench.take(pod(name, shape("1"), "a"))
+        bench.recounter.wake()
+        await bench.clock.advance(0.01)
+    await bench.clock.advance(1)
+    assert bench.runs == [("web", 1.05)]
+
+
+@in_a_loop
+async def test_after_an_interruption_writes_wait_for_a_recount_on_a_current_cache():
+    bench = Bench(node("a"), *buffered("web", shape("1"), 1))
+    statuses_of(bench.planner)
+    bench.recount()
+    assert not bench.recounter.is_current
+    await bench.clock.advance(1)
+    assert bench.recounter.is_current
+    bench.watch.fell_behind(ApiError(500, ""))
+    bench.buffers.state(WEB).awaits_recount = True
+    bench.recounter.wake()
+    await bench.clock.advance(9)
+    bench.watch.caught_up()
+    assert not bench.recounter.is_current
+    await bench.clock.advance(1)
+    assert (bench.recounter.is_current, bench.runs) == (True, [("web", 10)])
+
+
+@in_a_loop
+async def test_a_window_closes_on_its_minute():
+    hours = {"annotations": {"capacitybuffer.operator/active-hours": "Mon-Sun 11:00-12:03"}}
+    bench = Bench(node("a"), *buffered("web", shape("1"), 1, metadata=hours))
+    statuses_of(bench.planner)
+    bench.recount()
+    await bench.clock.advance(300)
+    assert (bench.runs[0], bench.planner.outcome(WEB).decision.size.replicas) == (("web", 180.01), 0)
+
+
+def stored(*objects):
+    return BUFFER.read_json(buffer("web", replicas=1) | {"status": only_status(*objects)})
+
+
+@pytest.mark.parametrize(
+    ("reason", "was_good", "held_back"),
+    [(Reason.FORBIDDEN, True, True), (Reason.FORBIDDEN, False, False), (Reason.POD_REJECTED, True, False)],
+)
+def test_a_good_status_outlasts_a_short_denial(reason, was_good, held_back):
+    before, grace = stored(*buffered("web", shape(), 1)[not was_good :]), GracePeriod()
+    for start in (0, 100):
+        verdicts = [grace.holds_back((reason, ""), before, start + seconds) for seconds in (0, 9.9, 10)]
+        assert verdicts == [held_back, held_back, False]
+        assert not grace.holds_back(None, before, start + 11)
+
+
+@pytest.mark.parametrize(
+    ("failure", "first", "last"),
+    [(Refusal(Reason.POD_REJECTED, ""), 0.25, 10), (QuotaIsFull(), 0.25, 60), (ApiError(429, "", 3), 3, 5)],
+)
+def test_failed_dry_runs_back_off(failure, first, last):
+    dry_run = DryRun("")
+    pauses = [dry_run.record(failure) for _ in range(20)]
+    assert (pauses[0], pauses[-1]) == (first, last)
+    assert dry_run.record(b"{}") >= 600 and dry_run.record(failure) == first
+
+
+def test_the_last_dry_run_outlives_silence_but_not_a_rejection_or_a_new_template():
+    planner = planner_of(*buffered("web", shape("1"), 1))
+    resolution = planner.resolutions.get(WEB)
+    arguments = resolution.buffer, resolution.shape.source, planner.snapshot
+    dry_run = DryRun(resolution.shape.source.digest)
+    dry_run.record(ApiError(500, ""))
+    with pytest.raises(ApiError):
+        dry_run.admit(*arguments)
+    for result in (b"admitted", ApiError(500, ""), WebhookIsDown(Reason.POD_REJECTED, "")):
+        dry_run.record(result)
+        assert dry_run.admit(*arguments) == b"admitted"
+    dry_run.record(Refusal(Reason.POD_REJECTED, "no"))
+    with pytest.raises(Refusal):
+        dry_run.admit(*arguments)
+    with pytest.raises(NotYet):
+        DryRun("of another template", b"admitted").admit(*arguments)
+
+
+def test_new_numbers_are_worth_an_event_and_new_wording_is_not():
+    def essence(cpus, memory):
+        status = only_status(node("a", cpus, memory), *buffered("web", shape("1", "1Gi"), 9))
+        return answer_in(status).essence, status
+
+    (by_cpu, one), (by_memory, other) = essence("4", "16Gi"), essence("16", "4Gi")
+    assert one != other and by_cpu == by_memory != essence("5", "16Gi")[0]
+
+
+def test_a_warning_is_said_once_and_users_text_cannot_raise_one():
+    def event(*objects):
+        return describe(planner_of(*objects).outcome(WEB), stored(*objects))
+
+    event_type, _, message = event(node("a"), *buffered("web", shape(preemptionPolicy="Never"), 1, **HOLD))
+    assert (event_type, message.count("warning: ")) == ("Warning", 1)
+    event_type, _, message = event(quota({"pods": "0"}, name="warning: x"), *buffered("web", shape(), 1))
+    assert (event_type, "warning: " in message) == ("Normal", True)
