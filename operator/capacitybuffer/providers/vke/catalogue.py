@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterator
+from functools import cache
 from importlib.resources import files
 
 import msgspec
@@ -18,27 +19,34 @@ def family_name(text: str) -> str:
     return "vci." + text.lower().removeprefix("vci.")
 
 
+@cache
+def _published() -> tuple[list[ECSType], list[VCIType], list[VCIPrice]]:
+    """Read once, since checking every row takes longer than planning a small cluster."""
+    ecs = [
+        ECSType(
+            row["type"],
+            enis=int(row["max_enis"]),
+            ips_per_eni=int(row["ipv4_per_eni"]),
+            cpu=row["vcpu"],
+            memory=row["memory_gib"] + "Gi",
+            gpus=int(row["gpus"]),
+        )
+        for row in _rows("ecs-instance-types.csv")
+    ]
+    vci = [
+        VCIType(row["type"], row["family"], row["vcpu"], row["memory_gib"] + "Gi", beta=row["beta"] == "true")
+        for row in _rows("vci-instance-types.csv")
+    ]
+    prices = [
+        VCIPrice(row["family"], float(row["usd_per_vcpu_hour"]), float(row["usd_per_gib_hour"]), as_of=row["as_of"])
+        for row in _rows("vci-prices.csv")
+    ]
+    return ecs, vci, prices
+
+
 class Catalogue:
     def __init__(self, config: VKEConfig) -> None:
-        ecs = [
-            ECSType(
-                row["type"],
-                enis=int(row["max_enis"]),
-                ips_per_eni=int(row["ipv4_per_eni"]),
-                cpu=row["vcpu"],
-                memory=row["memory_gib"] + "Gi",
-                gpus=int(row["gpus"]),
-            )
-            for row in _rows("ecs-instance-types.csv")
-        ]
-        vci = [
-            VCIType(row["type"], row["family"], row["vcpu"], row["memory_gib"] + "Gi", beta=row["beta"] == "true")
-            for row in _rows("vci-instance-types.csv")
-        ]
-        prices = [
-            VCIPrice(row["family"], float(row["usd_per_vcpu_hour"]), float(row["usd_per_gib_hour"]), as_of=row["as_of"])
-            for row in _rows("vci-prices.csv")
-        ]
+        ecs, vci, prices = _published()
         self.ecs = {each.name: each for each in ecs}
         for each in config.ecs_instance_types:
             # A row that only corrects the ENI figures keeps the published size.
