@@ -245,6 +245,8 @@ def add_filter(monkeypatch):
 def test_a_further_filter_can_exclude_nodes_by_the_clusters_objects(add_filter):
     @add_filter
     class NamedByAnObject(Filter):
+        reads = (RUNTIME_CLASS,)
+
         def exclude(self, unit, table):
             named = table.cluster[RUNTIME_CLASS].within("")
             yield Excluded(Exclusion.UNSUITABLE, table.where(n.name not in named for n in table.nodes), "its volume")
@@ -276,7 +278,7 @@ def test_what_a_further_filter_counts_is_shared_out_oldest_first(add_filter):
         def offers(self, node, density, cluster):
             return {"attachments": 7}
 
-        def in_use(self, table):
+        def in_use(self, cluster):
             return {"a": {"attachments": 2}}
 
         def takes(self, unit, table):
@@ -288,3 +290,15 @@ def test_what_a_further_filter_counts_is_shared_out_oldest_first(add_filter):
     assert [found[name]["readyReplicas"] for name in "abc"] == [3, 2, 0]
     assert "attachments runs out first" in message(found["b"])
     assert "the unit takes 8 attachments, but no matching node has more than 7" in message(found["c"])
+
+
+def test_a_filter_sees_the_objects_as_they_were_when_the_table_was_made(add_filter):
+    @add_filter
+    class Reading(Filter):
+        reads = (RUNTIME_CLASS,)
+
+    cluster = Snapshot()
+    cluster[RUNTIME_CLASS].put(("", "early"), "there")
+    table = node_table.node_table(cluster, PROVIDER)
+    cluster[RUNTIME_CLASS].put(("", "late"), "there")
+    assert list(table.cluster[RUNTIME_CLASS].within("")) == ["early"]

@@ -10,7 +10,7 @@ import pytest
 from capacitybuffer.cli.inputs import Inputs
 from capacitybuffer.engine.resolve.resolution import admit_by_defaults, resolve
 from capacitybuffer.engine.resolve.source import Target
-from capacitybuffer.engine.scheduling import ledger
+from capacitybuffer.engine.scheduling import allocator
 from capacitybuffer.model.kinds import BUFFER, NODE, POD
 from capacitybuffer.model.names import HOSTNAME
 from tests.objects import apart, buffered, node, pod, quota, shape, spread, term, together
@@ -179,7 +179,7 @@ def test_the_order_of_events_does_not_change_the_answer(seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_an_edit_is_answered_at_once_as_a_full_recount_would(seed, monkeypatch):
-    monkeypatch.setattr(ledger, "_SHARES_PER_CHECKPOINT", 2)
+    monkeypatch.setattr(allocator, "_ALLOCATIONS_PER_CHECKPOINT", 2)
     chance = random.Random(seed)
     objects = random_cluster(chance)
     planner = planner_of(*objects)

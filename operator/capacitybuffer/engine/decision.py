@@ -6,7 +6,7 @@ from capacitybuffer.engine.holding.pause_pod import PRIORITY, Placeholder, preem
 from capacitybuffer.engine.outcome import Decision
 from capacitybuffer.engine.reasons import Refusal
 from capacitybuffer.engine.resolve.resolution import Resolution, Shape
-from capacitybuffer.engine.scheduling.ledger import Claim
+from capacitybuffer.engine.scheduling.allocator import Claim
 from capacitybuffer.engine.sizing.quota import Allowance, last_known_allowance
 from capacitybuffer.engine.sizing.rule import SizeContext
 from capacitybuffer.engine.sizing.size import size_buffer

@@ -5,7 +5,7 @@ from msgspec import Struct
 from capacitybuffer.engine.desired.template import additions_for
 from capacitybuffer.engine.reasons import Finding
 from capacitybuffer.engine.resolve.resolution import Resolution
-from capacitybuffer.engine.scheduling.ledger import Claim, Room
+from capacitybuffer.engine.scheduling.allocator import Claim, Room
 from capacitybuffer.engine.sizing.rule import Size
 from capacitybuffer.model.additions import Additions
 from capacitybuffer.model.names import ACTIVE_CAPACITY

@@ -13,12 +13,12 @@ from capacitybuffer.engine.outcome import Decision, Outcome
 from capacitybuffer.engine.reader import Change, Reader
 from capacitybuffer.engine.resolve.resolution import Admit, Resolution, is_served, resolve
 from capacitybuffer.engine.resolve.source import Target
+from capacitybuffer.engine.scheduling.allocator import Allocator, Claim, Room
 from capacitybuffer.engine.scheduling.fit import Fit
-from capacitybuffer.engine.scheduling.ledger import Claim, Ledger, Room
 from capacitybuffer.engine.scheduling.node_table import TABLE_KINDS
 from capacitybuffer.engine.scheduling.nodes import NodeTable
 from capacitybuffer.engine.sizing.quota import Allowance
-from capacitybuffer.engine.sizing.size import follows_clock
+from capacitybuffer.engine.sizing.size import SIZE_KINDS, follows_clock
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.config import Config
 from capacitybuffer.model.kinds import BUFFER, NAMESPACE, PRIORITY_CLASS, QUOTA
@@ -41,10 +41,10 @@ class Planner:
         self._claims: dict[Key, Claim] = {}
         self._rooms: dict[Key, Room] = {}
         """Each is for its buffer's present claim: `_store` drops it when the claim changes."""
-        self._ledger: Ledger | None = None
+        self._allocator: Allocator | None = None
         """Of the last finished recount."""
         self._node_changes = 0
-        self._node_changes_in_ledger = 0
+        self._node_changes_in_allocator = 0
         snapshot.subscribe(self._changed)
 
     @property
@@ -105,17 +105,17 @@ class Planner:
         between two steps marks the room stale again, so that another recount follows.
         """
         self.room_is_stale = False
-        ledger, claims, node_changes = Ledger(self.snapshot.freeze()), self._claims.copy(), self._node_changes
+        allocator, claims, node_changes = Allocator(self.snapshot.freeze()), self._claims.copy(), self._node_changes
         rooms: dict[Key, Room] = {}
         yield None
         for key in sorted(claims, key=lambda key: claims[key].order):
             try:
-                rooms[key] = ledger.count(claims[key])[0]
+                rooms[key] = allocator.count(claims[key])[0]
             except Exception:
                 log.exception("Cannot count the room for %s/%s", *key)
             yield None
         earlier = self._rooms
-        self._ledger, self._rooms, self._node_changes_in_ledger = ledger, rooms, node_changes
+        self._allocator, self._rooms, self._node_changes_in_allocator = allocator, rooms, node_changes
         edited = self._carry_over_edits(claims, answered=earlier)
         yield from [key for key in self._claims if key in edited or self._rooms.get(key) != earlier.get(key)]
 
@@ -126,25 +126,25 @@ class Planner:
             return None
         if resolution.shape is None or not with_room:
             return Outcome(resolution, decision)
-        ledger = self._last_ledger()
+        allocator = self._last_allocator()
         if decision.claim is None:
-            unstated = ledger.table.unstated_requests(ledger.table.match(resolution.shape.unit))
+            unstated = allocator.table.unstated_requests(allocator.table.match(resolution.shape.unit))
             return Outcome(resolution, decision, None, unstated)
         room = self._rooms.get(key) or self._count_at_once(key)
         return Outcome(resolution, decision, room, room.unstated_requests) if room else None
 
     def inspect(self, claim: Claim) -> tuple[Fit, NodeTable]:
         """The node-by-node working behind a claim's room."""
-        ledger = self._last_ledger()
-        return ledger.count(claim)[1], ledger.table
+        allocator = self._last_allocator()
+        return allocator.count(claim)[1], allocator.table
 
     def _changed(self, change: Change) -> None:
         self.room_is_stale |= change.affects_room
         if change.kind in TABLE_KINDS:
             self._node_changes += 1
-        elif change.kind is NAMESPACE:
+        if change.kind is NAMESPACE:
             self.reconsider(change.key[1])
-        elif change.kind in (QUOTA, PRIORITY_CLASS):
+        elif change.kind in SIZE_KINDS or change.kind is PRIORITY_CLASS:
             self.reconsider(change.key[0])
 
     def _mark_undecided(self, key: Key) -> None:
@@ -162,35 +162,35 @@ class Planner:
             self._claims.pop(key, None)
             if claim:
                 self._claims[key] = claim
-            if old_claim and self._ledger:
-                self._ledger.withdraw(old_claim.order)
+            if old_claim and self._allocator:
+                self._allocator.withdraw(old_claim.order)
         return old != decision
 
-    def _last_ledger(self) -> Ledger:
-        if self._ledger is None:
+    def _last_allocator(self) -> Allocator:
+        if self._allocator is None:
             for _ in self.recount():
                 pass
-        assert self._ledger is not None
-        return self._ledger
+        assert self._allocator is not None
+        return self._allocator
 
     def _count_at_once(self, key: Key) -> Room | None:
-        """A claim that changed since the last recount, against the older buffers' shares in that recount."""
-        room = self._last_ledger().count(self._claims[key])[0]
+        """A claim that changed since the last recount, against the older buffers' allocations in that recount."""
+        room = self._last_allocator().count(self._claims[key])[0]
         # A shortage may be no more than a node that joined since, and would send users looking for a mistake.
-        if room.shortage and self._node_changes != self._node_changes_in_ledger:
+        if room.shortage and self._node_changes != self._node_changes_in_allocator:
             return None
         self._rooms[key] = room
         return room
 
     def _carry_over_edits(self, counted: dict[Key, Claim], answered: dict[Key, Room]) -> set[Key]:
         """Brings a finished recount up to the claims that changed while it ran. Returns their keys."""
-        ledger = self._last_ledger()
+        allocator = self._last_allocator()
         for key, claim in counted.items():
             if self._claims.get(key) is not claim:
-                ledger.withdraw(claim.order)
+                allocator.withdraw(claim.order)
                 self._rooms.pop(key, None)
         edited = {key for key, claim in self._claims.items() if counted.get(key) is not claim}
-        # Room that a status has promised must be in the new ledger before a younger buffer is counted against it.
+        # Room that a status has promised must be in the new allocator before a younger buffer is counted against it.
         for key in sorted(edited & answered.keys(), key=lambda key: self._claims[key].order):
             self._count_at_once(key)
         return edited

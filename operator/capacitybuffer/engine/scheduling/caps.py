@@ -120,7 +120,8 @@ def _worst_order(levels: list[Level], room: Ints, most: int) -> int:
             allowed &= (counts < emptiest + level.cap.skew)[:, ids]
         if not allowed.any(axis=1).all():
             return placed
-        if (budget := budget - len(states)) < 0:
+        budget -= len(states)
+        if budget < 0:
             break
         state, cell = np.nonzero(allowed)
         states = states[state]

@@ -75,7 +75,7 @@ class Filter:
     """One scheduler rule. It overrides what it needs, and finds the cluster's objects in `table.cluster`."""
 
     reads: tuple[Kind[Any], ...] = ()
-    """The kinds that it looks at besides Nodes and Pods. A change to one drops all that is cached."""
+    """The kinds that it finds there. A change to one drops all that is cached, and starts a recount."""
 
     # Which nodes are for the unit at all. Pods play no part, so the answer is cached.
 
@@ -95,8 +95,8 @@ class Filter:
     def takes(self, unit: Unit, table: NodeTable) -> Taken:
         return ()
 
-    def in_use(self, table: NodeTable) -> dict[str, dict[str, int]]:
-        """By node name, what existing Pods take beyond their requests. Asked once for each recount."""
+    def in_use(self, cluster: Snapshot) -> dict[str, dict[str, int]]:
+        """By node name, what Pods take beyond their requests. Asked as a recount starts, so it can read Pods."""
         return {}
 
     # What depends on other Pods, the unit's own copies among them. Asked each time that a buffer is counted.

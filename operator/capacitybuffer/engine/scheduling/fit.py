@@ -1,4 +1,4 @@
-"""Fitting one buffer's units into the free room."""
+"""Fits one buffer's units into the free room. Where they land matters too, since it decides what younger ones find."""
 
 from dataclasses import dataclass
 
@@ -45,7 +45,7 @@ def fit_units(unit: Unit, wanted: int, all_free: Ints, neighbours: Neighbours) -
     room_by_resource = needs.room_by_resource(free)
     room = topology.within_limits(room_by_resource.min(axis=0) * open_nodes, nodes)
 
-    placed = np.zeros_like(room)
+    placed = np.zeros(len(room), dtype=np.int64)
     count, chosen, allowances = _worst_group(table, topology, nodes, room, wanted)
     if count:
         capacity = np.maximum(table.capacity[_SCORED_ROWS].take(nodes[chosen], axis=1), 1)
@@ -59,7 +59,7 @@ def _worst_group(
     table: NodeTable, topology: Topology, nodes: Ints, room: Ints, wanted: int
 ) -> tuple[int, Ints, list[tuple[Level, Ints]]]:
     """The count, the positions in `nodes` that it uses, and the caps' allowances there."""
-    with_room = np.flatnonzero(room)
+    with_room = room.nonzero()[0]
     if not (wanted and len(with_room)):
         return 0, with_room, []
     groups = [with_room]
@@ -67,8 +67,11 @@ def _worst_group(
         # We cannot know where the scheduler puts the first unit, so assume the place with the least room.
         labels = [table.domains(key)[0][nodes[with_room]] for key in topology.follows_first]
         group_of = np.unique(labels, axis=1, return_inverse=True)[1].ravel()
-        numbers = range(group_of.max() + 1) if topology.caps else [int(sum_by(group_of, room[with_room]).argmin())]
-        groups = [with_room[group_of == number] for number in numbers]
+        if topology.caps:
+            groups = [with_room[group_of == number] for number in range(group_of.max() + 1)]
+        else:
+            smallest = sum_by(group_of, room[with_room]).argmin()
+            groups = [with_room[group_of == smallest]]
     if not topology.caps:
         return min(wanted, int(room[groups[0]].sum())), groups[0], []
     outcomes = [(*fill(topology.caps, nodes[group], room[group], wanted), group) for group in groups]
@@ -85,8 +88,9 @@ def _place(count: int, room: Ints, load: Floats, step: Floats, allowances: list[
     depth = min(count, _USUAL_DEPTH)
     while True:
         considered = np.minimum(room, depth)
-        node = np.repeat(np.arange(len(room)), considered)
-        nth = np.arange(1, len(node) + 1) - (np.cumsum(considered) - considered)[node]
+        # One entry for each place that a unit could take: its node, and how many units that node would then have.
+        node = np.arange(len(room)).repeat(considered)
+        nth = np.arange(1, len(node) + 1) - (considered.cumsum() - considered)[node]
         node = node[np.lexsort((nth, (load[:, node] + step[:, node] * nth).max(axis=0)))]
         for level, allowance in allowances:
             domain = level.domains[node]

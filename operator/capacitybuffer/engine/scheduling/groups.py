@@ -1,4 +1,4 @@
-"""A fit, summed up for each group of like nodes."""
+"""A fit, summed up for each group of like nodes, since `explain` cannot list thousands."""
 
 import numpy as np
 from msgspec import Struct

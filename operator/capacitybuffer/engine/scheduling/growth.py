@@ -1,4 +1,4 @@
-"""An estimate of the nodes that would fill a short buffer."""
+"""Estimates the nodes that would fill a short buffer, so that its owner knows how much is missing."""
 
 import bisect
 
@@ -32,8 +32,8 @@ def nodes_needed(fit: Fit, missing: int, table: NodeTable, per_new_node: Ints) -
             count = max(count, _nodes_to_even_out(cap, fit, missing, per_node))
             where = where or f", spread over {cap.topology_key}"
     count = max(count, divide_up(missing, per_node))
-    nodes = counted(count, "more node")
-    return f"needs about {nodes}{f' of type {instance_type}' if instance_type else ''}{where}"
+    of_type = f" of type {instance_type}" if instance_type else ""
+    return f"needs about {counted(count, 'more node')}{of_type}{where}"
 
 
 def _commonest_type(table: NodeTable, matching: Ints, per_new_node: Ints) -> tuple[str, int]:

@@ -1,4 +1,4 @@
-"""The Pods that a unit would meet: existing ones, and the units of older buffers."""
+"""The Pods that a unit would meet. Older buffers' units are among them, since those may become Pods first."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -13,7 +13,7 @@ from capacitybuffer.model.placement import NamespaceLabels, Peer, PodTerm
 
 
 @dataclass(frozen=True, eq=False)
-class Share:
+class Allocation:
     """The room that one buffer has taken."""
 
     order: Order
@@ -40,7 +40,7 @@ class Neighbours:
     table: NodeTable
     namespace_labels: NamespaceLabels
     pods: PeerIndex[str]
-    shares: PeerIndex[Share]
+    allocations: PeerIndex[Allocation]
     before: Order
     ignored: Callable[[Peer], bool] | None = None
     held_units_only: bool = False
@@ -50,7 +50,7 @@ class Neighbours:
 
     def existing(self) -> "Neighbours":
         """The same without older buffers' units."""
-        return replace(self, shares=PeerIndex())
+        return replace(self, allocations=PeerIndex())
 
     def ignoring(self, ignored: Callable[[Peer], bool]) -> "Neighbours":
         return replace(self, ignored=ignored)
@@ -78,7 +78,7 @@ class Neighbours:
     def repelling(self, peer: Peer) -> dict[str, Ints]:
         """By topology key, those whose anti-affinity selects the peer."""
         found: dict[str, set[Peer]] = {}
-        for index in (self.pods, self.shares):
+        for index in (self.pods, self.allocations):
             for key, repeller in index.repelling(peer, self.namespace_labels):
                 found.setdefault(key, set()).add(repeller)
         return {key: self._count_peers(peers) for key, peers in sorted(found.items())}
@@ -92,7 +92,7 @@ class Neighbours:
         return occupied[ids]
 
     def _count(self, find: Callable[[PeerIndex[Any]], Iterable[Peer]]) -> Ints:
-        return self._count_peers({*find(self.pods), *find(self.shares)})
+        return self._count_peers({*find(self.pods), *find(self.allocations)})
 
     def _count_peers(self, peers: set[Peer]) -> Ints:
         counts = np.zeros(len(self.table), dtype=np.int64)
@@ -102,14 +102,14 @@ class Neighbours:
             for node, pods in self.pods.places.get(peer, {}).items():
                 if node in self.table.index:
                     counts[self.table.index[node]] += pods
-            for share in self.shares.places.get(peer, ()):
-                if share.order < self.before:
-                    counts[share.nodes] += self._units_of(share)
+            for allocation in self.allocations.places.get(peer, ()):
+                if allocation.order < self.before:
+                    counts[allocation.nodes] += self._units_of(allocation)
         return counts
 
-    def _units_of(self, share: Share) -> Ints | int:
+    def _units_of(self, allocation: Allocation) -> Ints | int:
         self.met_older_units = True
         if not self.held_units_only:
-            return share.units
+            return allocation.units
         self.passed_over_units = True
-        return 0 if share.held is None else share.held
+        return 0 if allocation.held is None else allocation.held

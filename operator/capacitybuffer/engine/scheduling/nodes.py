@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from capacitybuffer.model.kinds import Kind
 from capacitybuffer.model.node import Node
 from capacitybuffer.model.quantity import ONE
 from capacitybuffer.model.selectors import Selector
@@ -87,6 +88,8 @@ class Match:
     usable: Ints
     """Those of them that take Pods now."""
     all_known: bool
+    """Whether the Pod density of each usable node is known."""
+    advertises_addresses: bool
 
 
 class NodeTable:
@@ -98,7 +101,10 @@ class NodeTable:
         network: PodNetwork,
         cluster: Snapshot,
     ) -> None:
-        self.filters, self.provider, self.cluster = filters, provider, cluster
+        self.filters, self.provider = filters, provider
+        self._live_cluster = cluster
+        self.cluster = _copy_of(cluster, [kind for each in filters for kind in each.reads])
+        """The kinds that filters read, as they were. A recount is sliced, and must not see a change half-way."""
         self.nodes = sorted(nodes, key=lambda node: node.name)
         self.index = {node.name: number for number, node in enumerate(self.nodes)}
         self.densities = [network.density_of(node) for node in self.nodes]
@@ -132,7 +138,8 @@ class NodeTable:
         """A row for each resource and a column for each node."""
         rows, columns, values = [], [], []
         for node, amounts in amounts_by_node:
-            if (column := self.index.get(node)) is not None:
+            column = self.index.get(node)
+            if column is not None:
                 for name, amount in amounts.items():
                     if name in self.rows:
                         rows.append(self.rows[name])
@@ -153,10 +160,10 @@ class NodeTable:
         return [int(node) for node in nodes[np.unique(self._kinds[nodes], return_index=True)[1]]]
 
     def in_use(self) -> Ints:
-        """What existing Pods take beyond their requests."""
+        """What existing Pods take at this moment beyond their requests."""
         total = np.zeros_like(self.capacity)
         for each in self.filters:
-            total += self.matrix(each.in_use(self).items())
+            total += self.matrix(each.in_use(self._live_cluster).items())
         return total
 
     def needs(self, unit: Unit) -> Needs:
@@ -172,7 +179,7 @@ class NodeTable:
 
     def unstated_requests(self, match: Match) -> tuple[str, ...]:
         """What each Pod on these nodes takes whether it asks or not. One that asks makes the scheduler feel it."""
-        return self.provider.address_resources[:1] if self._advertising[match.matching].any() else ()
+        return self.provider.address_resources[:1] if match.advertises_addresses else ()
 
     def match(self, unit: Unit) -> Match:
         key = unit.node_rules, *[each.shape(unit) for each in self.filters]
@@ -190,9 +197,15 @@ class NodeTable:
         matching = selected & passes[Exclusion.UNSUITABLE]
         schedulable = selected & tolerated & passes[Exclusion.CORDONED]
         usable = matching & schedulable & passes[Exclusion.NOT_READY]
-        all_known = bool(self.known[usable].all())
         return Match(
-            excluded, selected, tolerated, schedulable, np.flatnonzero(matching), np.flatnonzero(usable), all_known
+            excluded,
+            selected,
+            tolerated,
+            schedulable,
+            matching=np.flatnonzero(matching),
+            usable=np.flatnonzero(usable),
+            all_known=bool(self.known[usable].all()),
+            advertises_addresses=bool(self._advertising[matching].any()),
         )
 
     def satisfy(self, selector: Selector) -> Mask:
@@ -212,6 +225,15 @@ class NodeTable:
     @staticmethod
     def where(values: Iterable[bool]) -> Mask:
         return np.fromiter(values, dtype=bool)
+
+
+def _copy_of(cluster: Snapshot, kinds: list[Kind[Any]]) -> Snapshot:
+    copy = Snapshot()
+    copy.denied = set(cluster.denied)
+    for kind in kinds:
+        for key in cluster[kind].keys_in():
+            copy[kind].put(key, cluster[kind].get(key))
+    return copy
 
 
 def _numbered(values: Iterable[Hashable]) -> tuple[Ints, list[Any]]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from msgspec import Struct
 
@@ -9,6 +10,7 @@ from capacitybuffer.engine.reasons import Finding
 from capacitybuffer.engine.sizing.quota import Allowance
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.config import Config
+from capacitybuffer.model.kinds import Kind
 from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.unit import Unit
 
@@ -90,6 +92,9 @@ class Size(Struct, frozen=True):
 
 class SizeRule:
     """One term of the size. Only `bound` is required."""
+
+    reads: tuple[Kind[Any], ...] = ()
+    """A change to one of these sizes its namespace's buffers again, or all buffers if it has no namespace."""
 
     def validate(self, buffer: Buffer) -> None:
         """Raise ValueError if the rule's own field or annotation is unusable, whatever the cluster looks like."""

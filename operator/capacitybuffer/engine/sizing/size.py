@@ -4,6 +4,8 @@ from capacitybuffer.engine.sizing.rule import Ceiling, Floor, Size, SizeContext
 from capacitybuffer.engine.sizing.rules import RULES
 from capacitybuffer.model.buffer import Buffer
 
+SIZE_KINDS = frozenset(kind for rule in RULES for kind in rule.reads)
+
 
 def size_buffer(context: SizeContext) -> Size:
     """For a valid buffer. The result is charged to the context's allowance, which leaves less for younger buffers."""

@@ -2,9 +2,12 @@
 
 from capacitybuffer.engine.reasons import Reason
 from capacitybuffer.engine.sizing.rule import Ceiling, Size, SizeContext, SizeRule, Term
+from capacitybuffer.model.kinds import QUOTA
 
 
 class ResourceQuotas(SizeRule):
+    reads = (QUOTA,)
+
     def bound(self, context: SizeContext, so_far: Size | None) -> Ceiling | None:
         tightest = context.allowance.tightest(context.unit)
         if tightest is None or so_far is None:

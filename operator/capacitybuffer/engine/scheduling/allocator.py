@@ -1,4 +1,4 @@
-"""Sharing the free room among buffers, oldest first."""
+"""Shares the free room among buffers, oldest first, so that no room is counted twice."""
 
 import bisect
 from dataclasses import dataclass
@@ -14,17 +14,19 @@ from capacitybuffer.engine.holding.stock import Stock
 from capacitybuffer.engine.reasons import Finding, Reason
 from capacitybuffer.engine.scheduling.daemons import Daemons
 from capacitybuffer.engine.scheduling.fit import Fit, fit_units
-from capacitybuffer.engine.scheduling.neighbours import Neighbours, Share
+from capacitybuffer.engine.scheduling.neighbours import Allocation, Neighbours
 from capacitybuffer.engine.scheduling.nodes import Ints
+from capacitybuffer.engine.scheduling.older_buffers import MOST_NODES, MOST_OLDER_BUFFERS, least_room, room_less_margin
 from capacitybuffer.engine.scheduling.peers import PeerIndex
-from capacitybuffer.engine.scheduling.rivals import MOST_NODES, MOST_RIVALS, least_room, room_less_margin
 from capacitybuffer.engine.scheduling.shortage import judge_density, judge_shortage
 from capacitybuffer.engine.scheduling.usage import usage_of
 from capacitybuffer.engine.scheduling.view import RoomView
 from capacitybuffer.model.buffer import Order
 from capacitybuffer.model.unit import Unit
 
-_SHARES_PER_CHECKPOINT = 128
+_ALLOCATIONS_PER_CHECKPOINT = 128
+# The layers of the balances: what is free, what allocations took that could have gone elsewhere, what no buffer holds.
+_FREE, _SCATTERED, _NOT_HELD = range(3)
 _NOT_SCHEDULED_YET = Reason.WAITING_FOR_CAPACITY, "the nodes have room for the rest, which are not scheduled yet"
 _OUT_OF_REACH = (
     Reason.WAITING_FOR_CAPACITY,
@@ -33,6 +35,8 @@ _OUT_OF_REACH = (
 
 
 class Claim(Struct, frozen=True):
+    """The room that one buffer asks for."""
+
     order: Order
     unit: Unit
     replicas: int
@@ -40,6 +44,8 @@ class Claim(Struct, frozen=True):
 
 
 class Room(Struct, frozen=True):
+    """What a claim gets."""
+
     ready: int
     density: Finding
     shortage: Finding | None = None
@@ -51,14 +57,14 @@ class Room(Struct, frozen=True):
 class _Checkpoint:
     order: Order
     balances: Ints
-    """After all shares before `order`."""
+    """After all allocations before `order`."""
 
 
-class Ledger:
+class Allocator:
     """One moment's free room, and who took what.
 
     Counting claims in order is the full recount. Counting one out of order gives the answer that the recount would
-    give it, provided that the older shares stand, and costs no more than a checkpoint's worth of additions.
+    give it, provided that the older allocations stand, and costs no more than a checkpoint's worth of additions.
     """
 
     def __init__(self, view: RoomView) -> None:
@@ -74,30 +80,29 @@ class Ledger:
             Neighbours(table, view.namespace_labels, view.daemon_pods.peers, PeerIndex(), ("", "", "")),
             view.daemon_sets,
         )
-        # What is free, what has been taken by shares that could have gone elsewhere, and what no buffer holds.
         self._balances = np.stack([self._unclaimed, np.zeros_like(self._unclaimed), self._without_placeholders])
-        self._shares: list[Share] = []
+        self._allocations: list[Allocation] = []
         self._checkpoints = [_Checkpoint(("", "", ""), self._balances.copy())]
-        self._share_peers: PeerIndex[Share] = PeerIndex()
-        self._movable_by_node: dict[int, set[Share]] = {}
+        self._allocation_peers: PeerIndex[Allocation] = PeerIndex()
+        self._movable_by_node: dict[int, set[Allocation]] = {}
 
     def count(self, claim: Claim) -> tuple[Room, Fit]:
         self.withdraw(claim.order)
         free, scattered, not_held = self._balances_before(claim.order)
-        neighbours = Neighbours(self.table, self._namespace_labels, self._pods, self._share_peers, claim.order)
+        neighbours = Neighbours(self.table, self._namespace_labels, self._pods, self._allocation_peers, claim.order)
         if claim.placeholder:
             rooms = Rooms(self._unclaimed, self._without_placeholders, not_held)
             site = Site(claim.placeholder, claim.unit, rooms, neighbours, self._daemons)
             return self._hold(claim, claim.placeholder, site, free)
         fit = fit_units(claim.unit, claim.replicas, free, neighbours)
-        rivals = [] if neighbours.met_older_units else self._rivals(fit, claim.order)
-        worst = least_room(fit, free, rivals) if rivals else None
+        older = [] if neighbours.met_older_units else self._movable_older(fit, claim.order)
+        worst = least_room(fit, free, older) if older else None
         ready = room_less_margin(fit, scattered) if worst is None else worst
         shortage = None
         if ready < claim.replicas:
             shortage = judge_shortage(fit, claim.replicas - ready, self.table, self._daemons)
         if fit.count:
-            self._record(_share_of(claim.order, fit))
+            self._record(_allocation_of(claim.order, fit))
         unstated = self.table.unstated_requests(fit.match)
         return Room(ready, judge_density(fit, self.table), shortage, unstated_requests=unstated), fit
 
@@ -122,68 +127,76 @@ class Ledger:
         nodes = np.flatnonzero(units)
         if len(nodes):
             held = census.kept[nodes]
-            self._record(Share(claim.order, claim.unit.peer, site.needs, nodes, units[nodes], None, False, False, held))
+            self._record(
+                Allocation(claim.order, claim.unit.peer, site.needs, nodes, units[nodes], None, False, False, held)
+            )
         return Room(ready, judge_density(fit, self.table), shortage, holding), fit
 
     def withdraw(self, order: Order) -> None:
         position = self._position(order)
-        if position < len(self._shares) and self._shares[position].order == order:
-            self._book(self._shares.pop(position), -1)
+        if position < len(self._allocations) and self._allocations[position].order == order:
+            self._book(self._allocations.pop(position), -1)
 
     def _position(self, order: Order) -> int:
-        if not self._shares or self._shares[-1].order < order:
-            return len(self._shares)
-        return bisect.bisect_left(self._shares, order, key=lambda share: share.order)
+        if not self._allocations or self._allocations[-1].order < order:
+            return len(self._allocations)
+        return bisect.bisect_left(self._allocations, order, key=lambda allocation: allocation.order)
 
     def _balances_before(self, order: Order) -> Ints:
         end = self._position(order)
-        if end == len(self._shares):
+        if end == len(self._allocations):
             return self._balances
         checkpoint = self._checkpoints[bisect.bisect_right(self._checkpoints, order, key=lambda c: c.order) - 1]
         balances = checkpoint.balances.copy()
-        for share in self._shares[self._position(checkpoint.order) : end]:
-            _enter(balances, share, 1)
+        for allocation in self._allocations[self._position(checkpoint.order) : end]:
+            _enter(balances, allocation, 1)
         return balances
 
-    def _record(self, share: Share) -> None:
-        position = self._position(share.order)
-        youngest = position == len(self._shares) and share.order > self._checkpoints[-1].order
-        if youngest and position >= len(self._checkpoints) * _SHARES_PER_CHECKPOINT:
-            self._checkpoints.append(_Checkpoint(share.order, self._balances.copy()))
-        self._shares.insert(position, share)
-        self._book(share, 1)
+    def _record(self, allocation: Allocation) -> None:
+        position = self._position(allocation.order)
+        youngest = position == len(self._allocations) and allocation.order > self._checkpoints[-1].order
+        if youngest and position >= len(self._checkpoints) * _ALLOCATIONS_PER_CHECKPOINT:
+            self._checkpoints.append(_Checkpoint(allocation.order, self._balances.copy()))
+        self._allocations.insert(position, allocation)
+        self._book(allocation, 1)
 
-    def _book(self, share: Share, sign: int) -> None:
-        _enter(self._balances, share, sign)
+    def _book(self, allocation: Allocation, sign: int) -> None:
+        _enter(self._balances, allocation, sign)
         for checkpoint in reversed(self._checkpoints):
-            if checkpoint.order <= share.order:
+            if checkpoint.order <= allocation.order:
                 break
-            _enter(checkpoint.balances, share, sign)
-        self._share_peers.add(share.peer, share, sign)
-        for node in () if share.choices is None else share.choices.tolist():
+            _enter(checkpoint.balances, allocation, sign)
+        self._allocation_peers.add(allocation.peer, allocation, sign)
+        if allocation.choices is None:
+            return
+        for node in allocation.choices.tolist():
             movable = self._movable_by_node.setdefault(node, set())
-            (movable.add if sign > 0 else movable.discard)(share)
+            if sign > 0:
+                movable.add(allocation)
+            else:
+                movable.discard(allocation)
 
-    def _rivals(self, fit: Fit, order: Order) -> list[Share]:
+    def _movable_older(self, fit: Fit, order: Order) -> list[Allocation]:
+        """The older buffers whose units could land on this one's nodes. Empty if there are too many to search."""
         if not fit.count or not _searchable(fit):
             return []
-        rivals: set[Share] = set()
+        older: set[Allocation] = set()
         for node in fit.match.usable[fit.open].tolist():
-            for share in self._movable_by_node.get(node, ()):
-                if share.order < order:
-                    rivals.add(share)
-                    if len(rivals) > MOST_RIVALS:
+            for allocation in self._movable_by_node.get(node, ()):
+                if allocation.order < order:
+                    older.add(allocation)
+                    if len(older) > MOST_OLDER_BUFFERS:
                         return []
-        return list(rivals)
+        return list(older)
 
 
-def _enter(balances: Ints, share: Share, sign: int) -> None:
-    taken = share.amounts * sign
-    balances[0][:, share.nodes] -= taken
-    if share.scattered:
-        balances[1][:, share.nodes] += taken
-    if share.held is not None:
-        balances[2][:, share.nodes] -= share.needs.vector * share.held * sign
+def _enter(balances: Ints, allocation: Allocation, sign: int) -> None:
+    taken = allocation.amounts * sign
+    balances[_FREE][:, allocation.nodes] -= taken
+    if allocation.scattered:
+        balances[_SCATTERED][:, allocation.nodes] += taken
+    if allocation.held is not None:
+        balances[_NOT_HELD][:, allocation.nodes] -= allocation.needs.vector * allocation.held * sign
 
 
 def _searchable(fit: Fit) -> bool:
@@ -192,12 +205,12 @@ def _searchable(fit: Fit) -> bool:
     return len(fit.match.usable) <= MOST_NODES and not (topology.caps or topology.limits or topology.follows_first)
 
 
-def _share_of(order: Order, fit: Fit) -> Share:
-    used = np.flatnonzero(fit.placed)
+def _allocation_of(order: Order, fit: Fit) -> Allocation:
+    used = fit.placed.nonzero()[0]
     nodes, topology = fit.match.usable, fit.topology
     choices = nodes[fit.open] if _searchable(fit) else None
-    scattered = fit.count < fit.room.sum() and np.count_nonzero(fit.room) > 1
-    return Share(
+    scattered = np.count_nonzero(fit.room) > 1 and fit.count < fit.room.sum()
+    return Allocation(
         order,
         fit.unit.peer,
         fit.needs,
