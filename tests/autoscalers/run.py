@@ -39,7 +39,8 @@ def _run(plane, autoscaler, cases, folder):
             with (folder / "phases.log").open("a") as log:
                 print(f"=== {name}, from {started} to {time.strftime('%X')}", file=log)
                 for trial in trials:
-                    print(f"--- {trial.name}; broken: {list(trial.broken)}", trial.describe(), sep="\n", file=log)
+                    broken = {promise: what.partition("\n")[0] for promise, what in trial.broken.items()}
+                    print(f"--- {trial.name}; broken: {broken}", trial.describe(), sep="\n", file=log)
 
     def tend_nodes():
         _stop_unless_on_loopback(process)
