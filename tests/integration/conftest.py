@@ -28,6 +28,16 @@ def cluster(plane):
     assert not any("Traceback" in operator.log for operator in cluster.operators)
 
 
+@pytest.fixture(scope="module")
+def operator(plane):
+    """One for all tests of a module, where starting it would take longer than each of them."""
+    owner = Cluster(plane)
+    running = owner.operator()
+    yield running
+    plane.stop(running.process)
+    owner.clear()
+
+
 @pytest.fixture
 def reinstall(plane):
     """For tests that change the installation."""

@@ -5,20 +5,11 @@ import time
 
 import pytest
 
-from tests.integration.cluster import Cluster, eventually
+from tests.integration.cluster import eventually
 from tests.integration.scenarios import RULES, scenario
 from tests.objects import buffered, condition, pod
 
 CASES = int(os.environ.get("DIFFERENTIAL_CASES", 2 * len(RULES)))
-
-
-@pytest.fixture(scope="module")
-def operator(plane):
-    owner = Cluster(plane)
-    running = owner.operator()
-    yield running
-    plane.stop(running.process)
-    owner.clear()
 
 
 def count_bound(cluster, name, pod_shape, most):

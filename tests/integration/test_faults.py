@@ -236,7 +236,7 @@ def test_a_buffer_whose_template_is_refused_gives_up_its_quota_and_room(cluster,
 
     # Neither a retry nor a restart takes the share back to find out.
     cluster.forget_writes()
-    cluster.plane.stop(first.process)
+    first.process.kill()
     proxy.requests.clear()
     cluster.operator(kubeconfig=proxy.kubeconfig())
     eventually(lambda: sum(method == "POST" and "/podtemplates" in path for _, method, path in proxy.requests) > 3)

@@ -14,22 +14,13 @@ from capacitybuffer.kube.client import Client
 from capacitybuffer.kube.credentials import Credentials
 from capacitybuffer.model import kinds
 from capacitybuffer.model.config import Config
-from tests.integration.cluster import PLACEHOLDERS, Cluster, eventually
+from tests.integration.cluster import PLACEHOLDERS, eventually
 from tests.integration.scenarios import scenario
 from tests.objects import HOLD, buffer, buffered, limit_range, quota, shape, workload
 
 GLOBAL_KINDS = kinds.NODE, kinds.POD, kinds.NAMESPACE, kinds.PRIORITY_CLASS, kinds.RUNTIME_CLASS, kinds.DAEMON_SET
 NAMESPACED_KINDS = kinds.BUFFER, kinds.POD_TEMPLATE, kinds.QUOTA, kinds.LIMIT_RANGE, *kinds.BUILT_IN_WORKLOADS
 GOING = buffer("a-going", replicas=3, metadata={"finalizers": ["example.com/wait"]})
-
-
-@pytest.fixture(scope="module")
-def operator(plane):
-    owner = Cluster(plane)
-    running = owner.operator()
-    yield running
-    plane.stop(running.process)
-    owner.clear()
 
 
 def populate(cluster, seed, other):

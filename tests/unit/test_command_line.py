@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import pty
 import subprocess
@@ -6,10 +7,23 @@ from pathlib import Path
 
 import pytest
 
+import capacitybuffer.cli.explain
+import capacitybuffer.controller.main  # noqa: F401
+from capacitybuffer.cli.main import app
 from capacitybuffer.sandbox.processes import free_ports
 
 COMMAND = Path(sys.executable).with_name("capacitybuffer")
 EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def exit_code_of(*arguments, installed):
+    """A fork of this process has the imports done, which take the installed command a second each time."""
+    if installed:
+        return subprocess.run([COMMAND, *arguments], check=False).returncode
+    child = multiprocessing.get_context("fork").Process(target=app, args=(list(map(str, arguments)),))
+    child.start()
+    child.join()
+    return child.exitcode
 
 
 def kubeconfig(port):
@@ -32,12 +46,13 @@ users: [{{name: u, user: {{token: t}}}}]
     ],
 )
 @pytest.mark.parametrize("command", ["run", "explain"])
-def test_a_failed_start_is_one_line(tmp_path, command, flag, content, words):
+def test_a_failed_start_is_one_line(tmp_path, capfd, command, flag, content, words):
     if content:
         (tmp_path / "file").write_text(kubeconfig(*free_ports(1)) if content == "unreachable" else content)
-    result = subprocess.run([COMMAND, command, flag, tmp_path / "file"], capture_output=True, text=True, check=False)
-    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
-    assert words in result.stderr
+    exit_code = exit_code_of(command, flag, tmp_path / "file", installed=content == "unreachable")
+    stderr = capfd.readouterr().err
+    assert (exit_code, stderr.count("\n")) == (1, 1)
+    assert words in stderr
 
 
 @pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])

@@ -11,7 +11,7 @@ from capacitybuffer.cli.inputs import Inputs
 from capacitybuffer.engine.resolve.resolution import admit_by_defaults, resolve
 from capacitybuffer.engine.resolve.source import Target
 from capacitybuffer.engine.scheduling import allocator
-from capacitybuffer.model.kinds import BUFFER, NODE, POD
+from capacitybuffer.model.kinds import BUFFER, NODE, POD, POD_TEMPLATE
 from capacitybuffer.model.names import HOSTNAME
 from tests.objects import apart, buffered, node, pod, quota, shape, spread, term, together
 from tests.offline import NOW, only_status, planner_of, statuses, statuses_of
@@ -142,6 +142,16 @@ def test_no_node_is_over_committed_across_buffers(seed):
         assert all(amount <= free[resource] for resource, amount in (+by_buffers).items())
 
 
+def afresh(planner):
+    """A new cache and planner for the same objects, without reading their manifests again."""
+    fresh = planner_of()
+    for kind in (NODE, POD, POD_TEMPLATE, BUFFER):
+        for key in planner.snapshot[kind].keys_in():
+            fresh.snapshot.put(kind, key, planner.snapshot[kind].get(key))
+    fresh.resolve_all(lambda _: Target(), admit_by_defaults, NOW)
+    return fresh
+
+
 def resolve_again(planner, key):
     found = planner.snapshot[BUFFER].get(key)
     planner.set_resolution(key, found and resolve(found, Target(), planner.snapshot, admit_by_defaults))
@@ -181,14 +191,12 @@ def test_the_order_of_events_does_not_change_the_answer(seed):
 def test_an_edit_is_answered_at_once_as_a_full_recount_would(seed, monkeypatch):
     monkeypatch.setattr(allocator, "_ALLOCATIONS_PER_CHECKPOINT", 2)
     chance = random.Random(seed)
-    objects = random_cluster(chance)
-    planner = planner_of(*objects)
+    planner = planner_of(*random_cluster(chance))
     statuses_of(planner)
     # Edits go from the oldest on, since an edit is counted against the older shares as they stand.
     for name in sorted(planner.snapshot[BUFFER].within("default")):
-        objects += (edit := buffered(name, random_shape(chance), chance.randint(0, 9)))
-        for each in edit:
+        for each in buffered(name, random_shape(chance), chance.randint(0, 9)):
             Inputs(planner.snapshot, "default").take(each)
         resolve_again(planner, ("default", name))
-        quick, full = planner.outcome(("default", name)), planner_of(*objects).outcome(("default", name))
+        quick, full = planner.outcome(("default", name)), afresh(planner).outcome(("default", name))
         assert quick.room == full.room
