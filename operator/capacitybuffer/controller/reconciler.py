@@ -45,8 +45,8 @@ class Reconciler:
         metrics.follow(self._buffers, self._events.queue)
 
     async def reconcile(self, key: Key) -> Result:
-        state = self._buffers.state(key)
         buffer = self._cache[BUFFER].get(key)
+        state = self._state_of(key, buffer)
         if self._is_out_of_reach(key[0]):
             return self._leave_as_it_is(state, buffer)
         if buffer is None or not is_served(buffer):
@@ -91,8 +91,6 @@ class Reconciler:
 
     async def _clean_up(self, state: BufferState, buffer: Buffer | None) -> Result:
         """For a buffer that is gone, is going, or has another controller's strategy."""
-        self._resolver.stop(state)
-        state = self._buffers.states[state.key] = state.unserved()
         self._resolver.submit(state)
         if self._may_write(state):
             with self._metrics.stage("write"):
@@ -100,6 +98,15 @@ class Reconciler:
             if buffer is None:
                 self._forget(state)
         return Result()
+
+    def _state_of(self, key: Key, buffer: Buffer | None) -> BufferState:
+        """Its answer is dropped once it is not served, or a namesake has replaced it between two reconciles."""
+        state = self._buffers.state(key)
+        replaced = buffer and state.resolution and state.resolution.buffer.uid != buffer.uid
+        if buffer is None or not is_served(buffer) or replaced:
+            self._resolver.stop(state)
+            state = self._buffers.states[key] = state.without_answer()
+        return state
 
     def _is_out_of_reach(self, namespace: str) -> bool:
         return self._cache.is_unreadable(BUFFER, namespace) or self._cache.is_unreadable(POD_TEMPLATE, namespace)

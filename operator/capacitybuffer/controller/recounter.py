@@ -48,7 +48,9 @@ class Recounter:
         while True:
             await self._woken.wait()
             await self._clock.sleep(timing.RECOUNT_BATCH)
-            await self._watches.synced.wait()
+            # It can be cleared again before this task gets its turn.
+            while not self._watches.synced.is_set():
+                await self._watches.synced.wait()
             interruptions = self._watches.interruptions
             started = self._clock.monotonic()
             self._decide()

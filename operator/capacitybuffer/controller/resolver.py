@@ -149,7 +149,8 @@ class Resolver:
 
     async def _workload_target(self, state: BufferState, namespace: str, ref: ScalableRef) -> Target:
         watch = self._watches.find(kind_of(ref), namespace)
-        assert watch is not None
+        if watch is None or (watch.denial and watch.denial.code == 404):
+            raise NotYet
         kind, key = watch.scope.kind, (namespace, ref.name)
         if watch.denial:
             raise _may_not_watch(kind)

@@ -58,8 +58,8 @@ class BufferState:
     foreign_event: str = ""
     """The name of the last Event that said that its strategy is another controller's."""
 
-    def unserved(self) -> "BufferState":
-        """What is left once the buffer is no longer ours to answer: just enough to clean up after it."""
+    def without_answer(self) -> "BufferState":
+        """Just enough to clean up after the buffer."""
         return BufferState(
             self.key, placeholders=self.placeholders, unsent_events=self.unsent_events, foreign_event=self.foreign_event
         )
