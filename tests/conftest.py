@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import settings
 
@@ -12,3 +14,8 @@ def no_ambient_cluster(monkeypatch):
     monkeypatch.setenv("KUBECONFIG", "/nonexistent/kubeconfig")
     for name in ("KUBERNETES_SERVICE_HOST", "POD_NAMESPACE", "COLUMNS", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)
+
+
+def pytest_collection_finish():
+    """The imported modules stay to the end, so the property tests need not have them scanned for garbage."""
+    gc.freeze()
