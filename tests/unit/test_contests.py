@@ -1,0 +1,30 @@
+"""The engine's counts on random clusters against a search of every order of placement.
+
+CONTEST_SEEDS=0-2999 runs more. CONTEST_WITHOUT=devices,rollout leaves rules out, to narrow a fault down.
+"""
+
+import copy
+import os
+
+import pytest
+
+from tests.differential.generator import scenario
+from tests.differential.scenario import SHARED_OBJECTS
+from tests.differential.tally import Tally, seeds
+from tests.offline import statuses
+
+SEEDS = seeds(os.environ.get("CONTEST_SEEDS", "0-149"))
+WITHOUT = os.environ.get("CONTEST_WITHOUT", "").split(",")
+
+
+@pytest.mark.xfail(reason="contests, rollouts, volumes and devices are not yet counted exactly")
+@pytest.mark.timeout(300 + len(SEEDS))
+def test_each_count_is_the_exact_worst_case():
+    tally = Tally()
+    for seed in SEEDS:
+        case = scenario(seed, WITHOUT)
+        if case.searchable:
+            found = statuses(*copy.deepcopy(SHARED_OBJECTS + case.objects))
+            tally.judge(case, [found[buffer.name] for buffer in case.buffers])
+    print(*tally.faults, tally.summary(), sep="\n")
+    assert not tally.faults
