@@ -44,6 +44,8 @@ WATCH_RETRY = 1.0
 """Between tries of a list or watch. It does not grow, or recovery from a long outage would be slow."""
 RELIST_PAUSE = 0.1
 """An expired watch is routine and is listed again at once. The pause only prevents a tight loop."""
+WATCH_REPLAY = 0.05
+"""A resumed watch sends what it missed just after its headers, and nothing marks the end of that."""
 FIRST_DENIAL_GRACE = 0.9
 """At start-up a denial is believed the second time, which is one retry later."""
 NEW_DENIAL_GRACE = 5.0

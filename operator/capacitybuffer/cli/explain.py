@@ -100,7 +100,9 @@ def _room(out: Console, planner: Planner, outcome: Outcome, wanted: int) -> None
     )
     source = "" if outcome.room else " (from the status: you may not list all Nodes, Pods and buffers)"
     out.print(Text.assemble("\n", ("Room: ", "bold"), bar, f" {ready} of {wanted} ready{source}"))
-    if outcome.room and outcome.decision.claim and (groups := node_groups(*planner.inspect(outcome.decision.claim))):
+    claim = outcome.decision.claim
+    groups = node_groups(*planner.inspect(claim)) if outcome.room and claim else []
+    if groups:
         rows = [
             (
                 g.instance_type,

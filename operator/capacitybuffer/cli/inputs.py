@@ -188,8 +188,10 @@ def _kind_of(document: Json) -> Kind[Any] | None:
         raise DocumentError(line_of(document, "apiVersion"), problem)
     if kind and kind.group == group:
         return kind
-    if kind is None and (hint := suggestion(name, [k.name for k in _READ if k.group == group], closeness=0.85)):
-        raise DocumentError(line_of(document, "kind"), f"unknown kind {quoted(name)}{hint}")
+    if kind is None:
+        hint = suggestion(name, [each.name for each in _READ if each.group == group], closeness=0.85)
+        if hint:
+            raise DocumentError(line_of(document, "kind"), f"unknown kind {quoted(name)}{hint}")
     return kinds.custom_kind(group, name) if "." in group and isinstance(document.get("spec"), dict) else None
 
 

@@ -28,6 +28,7 @@ from capacitybuffer.model.node import Node
 from capacitybuffer.model.quantity import show
 from capacitybuffer.model.text import printable
 from capacitybuffer.model.wire import Json
+from capacitybuffer.providers.interface import Bill
 
 NODE_TYPES_ANNOTATION = "capacitybuffer.operator/node-types"
 
@@ -53,11 +54,11 @@ def run_plan(
     }
     network = planner.provider.network(cache, assume_usual=True)
     pools = PoolCounter(cache, planner.provider, network)
-    fits = {
-        key: [fit_on_type(claim.unit, claim.replicas, n, pools) for n in candidates]
-        for key, outcome in outcomes.items()
-        if candidates and (claim := outcome.decision.claim) and not claim.unit.serverless_only
-    }
+    fits: dict[Key, list[TypeFit]] = {}
+    for key, outcome in outcomes.items():
+        claim = outcome.decision.claim
+        if candidates and claim and not claim.unit.serverless_only:
+            fits[key] = [fit_on_type(claim.unit, claim.replicas, node, pools) for node in candidates]
     notes = list(_notes(inputs, planner, outcomes))
     if fits:
         notes.append(
@@ -130,52 +131,52 @@ def _print_tables(
     statuses: dict[Key, Json],
     fits: dict[Key, list[TypeFit]],
 ) -> None:
-    sizes: list[tuple[object, ...]] = []
-    details, bills = [], []
+    sizes, details, bills, comparisons = [], [], [], []
     for key, outcome in outcomes.items():
-        name, decision, condition = "/".join(key), outcome.decision, headline(statuses[key])
-        if decision.claim and decision.size:
-            units = decision.size.replicas
-            room = f"{outcome.room.ready} of {units}" if outcome.room else "unknown"
-            total = resources(decision.claim.unit.requests, units)
-            sizes.append((name, units, decision.size.set_by, total, room, reason_of(condition)))
-            if bill := planner.provider.bill(decision.claim.unit, units):
-                adds = f"cpu {show('cpu', bill.added_cpu)}, memory {show('memory', bill.added_memory)}"
-                adds += f", GPUs {bill.added_gpus}" if bill.added_gpus else ""
-                price = planner.provider.no_rate if bill.hourly is None else f"{float(bill.hourly):.4f} {bill.currency}"
-                bills.append((name, bill.instance_type, adds, price, bill.as_of or None))
-        else:
-            sizes.append((name, None, None, None, None, reason_of(condition)))
-        details += [(name, c["message"]) for c in statuses[key]["conditions"] if _worth_showing(c, condition, outcome)]
-    comparisons = [
-        (
-            "/".join(key),
-            fit.instance_type,
-            fit.units_per_node,
-            fit.bound_by + (f" (not checked: {', '.join(fit.not_checked)})" if fit.not_checked else ""),
-            "does not fit" if fit.nodes_needed is None else fit.nodes_needed,
-        )
-        for key, each in fits.items()
-        for fit in each
-    ]
+        name, main_condition = "/".join(key), headline(statuses[key])
+        sizes.append((name, *_size_cells(outcome), reason_of(main_condition)))
+        for condition in statuses[key]["conditions"]:
+            if _worth_showing(condition, main_condition, outcome):
+                details.append((name, condition["message"]))
+        claim = outcome.decision.claim
+        bill = planner.provider.bill(claim.unit, claim.replicas) if claim else None
+        if bill:
+            bills.append((name, *_bill_cells(bill, planner.provider.no_rate)))
+        comparisons += [(name, *_fit_cells(fit)) for fit in fits.get(key, ())]
+    serverless_type = f"{planner.provider.serverless_name} TYPE"
     for headings, rows in (
         (("BUFFER", "UNITS", "SET BY", "TOTAL REQUESTS", "ROOM", "REASON"), sizes),
         (("BUFFER", "WHY"), details),
-        (
-            (
-                "BUFFER",
-                f"{planner.provider.serverless_name} TYPE",
-                "ROUNDING ADDS PER UNIT",
-                "FILLED, PER HOUR",
-                "RATES OF",
-            ),
-            bills,
-        ),
+        (("BUFFER", serverless_type, "ROUNDING ADDS PER UNIT", "FILLED, PER HOUR", "RATES OF"), bills),
         (("BUFFER", "NODE TYPE", "UNITS PER NODE", "BOUND BY", "NODES NEEDED"), comparisons),
     ):
         if rows:
             print_table(out, headings, rows)
             out.print()
+
+
+def _size_cells(outcome: Outcome) -> tuple[object, ...]:
+    claim, size = outcome.decision.claim, outcome.decision.size
+    if claim is None or size is None:
+        return None, None, None, None
+    room = f"{outcome.room.ready} of {size.replicas}" if outcome.room else "unknown"
+    return size.replicas, size.set_by, resources(claim.unit.requests, size.replicas), room
+
+
+def _bill_cells(bill: Bill, no_rate: str) -> tuple[object, ...]:
+    added = f"cpu {show('cpu', bill.added_cpu)}, memory {show('memory', bill.added_memory)}"
+    if bill.added_gpus:
+        added += f", GPUs {bill.added_gpus}"
+    price = no_rate if bill.hourly is None else f"{float(bill.hourly):.4f} {bill.currency}"
+    return bill.instance_type, added, price, bill.as_of or None
+
+
+def _fit_cells(fit: TypeFit) -> tuple[object, ...]:
+    bound_by = fit.bound_by
+    if fit.not_checked:
+        bound_by += f" (not checked: {', '.join(fit.not_checked)})"
+    nodes = "does not fit" if fit.nodes_needed is None else fit.nodes_needed
+    return fit.instance_type, fit.units_per_node, bound_by, nodes
 
 
 def _worth_showing(condition: Json, headline: Json, outcome: Outcome) -> bool:

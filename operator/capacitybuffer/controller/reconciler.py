@@ -167,12 +167,16 @@ class Reconciler:
 
     def _watch_changed(self, watch: Watch, access_changed: bool) -> None:
         scope = watch.scope
-        if access_changed and watch.importance is Importance.ON_DEMAND:
-            self._planner.reconsider(scope.namespace)
+
+        def wake_dependents() -> None:
+            for key in self._buffers.dependents.of_kind(scope.kind, scope.namespace):
+                self._buffers.resolve_again(key)
+
+        if watch.importance is Importance.ON_DEMAND:
+            self._clock.call_later(timing.WATCH_REPLAY, wake_dependents)
+            if access_changed:
+                self._planner.reconsider(scope.namespace)
         elif access_changed:
             self._planner.reconsider()
             self._buffers.revisit()
-        if watch.importance is Importance.ON_DEMAND:
-            for key in self._buffers.dependents.of_kind(scope.kind, scope.namespace):
-                self._buffers.resolve_again(key)
         self._recounter.wake()

@@ -99,7 +99,8 @@ def _apply_default_tolerations(spec: wire.Json) -> None:
 
 
 def _apply_runtime_class(spec: wire.Json, snapshot: Snapshot) -> None:
-    if not (name := spec.get("runtimeClassName")):
+    name = spec.get("runtimeClassName")
+    if not name:
         return
     runtime_class = snapshot[RUNTIME_CLASS].get(("", name))
     if runtime_class is None:

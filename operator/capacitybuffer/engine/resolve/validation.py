@@ -20,7 +20,8 @@ def _check(buffer: Buffer) -> None:
         raise ValueError(buffer.malformed)
     if (spec.pod_template_ref is None) == (spec.scalable_ref is None):
         raise ValueError("set exactly one of spec.podTemplateRef and spec.scalableRef")
-    if spec.scalable_ref and (group := spec.scalable_ref.api_group) and not is_object_name(group):
+    group = spec.scalable_ref.api_group if spec.scalable_ref else ""
+    if group and not is_object_name(group):
         raise ValueError(
             f"spec.scalableRef.apiGroup: {quoted(group)} is not an API group such as apps, with no version"
         )
