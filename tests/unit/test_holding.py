@@ -133,6 +133,7 @@ def test_a_new_shape_replaces_a_tenth_at_a_time_and_buys_nothing(change):
         cluster.hold(shape(cpu, nodeSelector={"pool": "b" if change == "pool" else "a"}), 20)
     assert (ready(cluster), cluster.fewest_bound, cluster.bought) == (20, 18, [])
     assert not before.keys() & cluster.where().keys()
+    assert len(cluster.all("Deployment")) == 1
 
 
 def test_the_autoscalers_verdict_is_shown_in_a_steady_form():

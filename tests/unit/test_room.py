@@ -95,9 +95,9 @@ def test_older_buffers_units_repel_and_scatter():
 
 
 @pytest.mark.parametrize(
-    ("older", "count", "ready"), [("1", 40, 120), ("2", 40, 80), ("700m", 40, 113), ("1300m", 999, 0)]
+    ("older", "count", "ready"), [("1", 40, 120), ("2", 40, 80), ("700m", 40, 120), ("1300m", 999, 0)]
 )
-def test_a_large_contest_keeps_a_margin_only_where_the_scatter_matters(older, count, ready):
+def test_a_large_contest_loses_only_what_the_worst_scatter_could_take(older, count, ready):
     found = statuses(*zoned(*"x" * 40), *buffered("a", shape(older), count), *buffered("b", shape("1"), 999))
     assert found["b"]["readyReplicas"] == ready
 
@@ -125,3 +125,22 @@ def test_a_very_large_buffer_is_counted_exactly(rules):
         *buffered("b", shape("1", labels={"app": "b"}), 99_999),
     )
     assert (found["a"]["readyReplicas"], found["b"]["readyReplicas"]) == (100_000, 20_000)
+
+
+@pytest.mark.parametrize("keys", [("zone", "region"), (HOSTNAME, "rack", "zone", "region")])
+@pytest.mark.parametrize("regions", [1, 2])
+def test_many_units_under_nested_spreads_all_fit_an_empty_cluster(keys, regions):
+    nodes = [
+        node(f"n{n}", "64", labels={"rack": str(n % 30), "zone": str(n % 6), "region": str(n % regions)})
+        for n in range(300)
+    ]
+    unit = shape("100m", topologySpreadConstraints=[spread(key, 5) for key in keys])
+    assert only_status(*nodes, *buffered("web", unit, 10_000))["readyReplicas"] == 10_000
+
+
+def test_crossing_spreads_fill_a_complete_grid_and_say_when_the_count_is_only_a_bound():
+    nodes = [node(f"n{n}", "64", labels={"zone": str(n % 3), "spot": str(n % 2)}) for n in range(60)]
+    unit = shape("1", topologySpreadConstraints=[spread("zone"), spread("spot")])
+    assert only_status(*nodes, *buffered("web", unit, 1900))["readyReplicas"] == 1900
+    status = only_status(*nodes, *buffered("web", unit, 3000))
+    assert status["readyReplicas"] == 1920 and "at least that many" in message(status)

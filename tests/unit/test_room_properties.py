@@ -14,6 +14,7 @@ from capacitybuffer.engine.scheduling import allocator
 from capacitybuffer.model.kinds import BUFFER, NODE, POD, POD_TEMPLATE
 from capacitybuffer.model.names import HOSTNAME
 from tests.objects import apart, buffered, node, pod, quota, shape, spread, term, together
+from tests.unit.placeholder_world import World
 from tests.offline import NOW, only_status, planner_of, statuses, statuses_of
 
 SEEDS = range(60)
@@ -124,22 +125,14 @@ def random_cluster(chance):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_node_is_over_committed_across_buffers(seed):
-    planner = planner_of(*random_cluster(random.Random(seed)))
-    taken = {name: Counter() for name in planner.snapshot[NODE].within("")}
-    for key in planner.snapshot[BUFFER].keys_in():
-        plan = planner.outcome(key)
-        fit, table = planner.inspect(plan.decision.claim)
-        assert plan.room.ready <= fit.placed.sum() <= plan.decision.size.replicas
-        for number, units in zip(fit.match.usable, fit.placed.tolist(), strict=True):
-            taken[table.nodes[number].name].update(
-                {name: n * units for name, n in (*fit.unit.requests, ("pods", 1000))}
-            )
-    assert any(+each for each in taken.values())
-    for name, by_buffers in taken.items():
-        free = Counter(planner.snapshot[NODE].get(("", name)).allocatable)
-        for each in planner.snapshot[POD].values():
-            free.subtract(dict(each.requests, pods=1000) if each.node == name else {})
-        assert all(amount <= free[resource] for resource, amount in (+by_buffers).items())
+    chance = random.Random(seed)
+    objects = random_cluster(chance)
+    found, cluster = statuses(*objects), World(chance, *objects)
+    assert any(status["readyReplicas"] for status in found.values())
+    for name, status in sorted(found.items()):
+        unit = cluster.objects["PodTemplate", name]["template"]
+        assert status["readyReplicas"] <= status["replicas"]
+        assert cluster.real_pods_that_bind(unit, status["readyReplicas"], keep_as=name) == status["readyReplicas"]
 
 
 def afresh(planner):

@@ -1,6 +1,7 @@
 """`capacitybuffer explain`: the working behind a live buffer's status, which is too long for a condition."""
 
 import asyncio
+from datetime import datetime
 
 from rich.console import Console
 from rich.text import Text
@@ -8,6 +9,7 @@ from rich.text import Text
 from capacitybuffer.cache.cluster import Cache
 from capacitybuffer.cli.live_inputs import LiveInputs, installed_config
 from capacitybuffer.cli.render import console, plain, print_table, reason_of, resources
+from capacitybuffer.cli.waiting import verdicts_on_buffers, waiting_lines
 from capacitybuffer.engine.desired.conditions import conditions_of
 from capacitybuffer.engine.outcome import Outcome
 from capacitybuffer.engine.planner import Planner
@@ -20,8 +22,10 @@ from capacitybuffer.kube.discovery import check_connection
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.config import Config
 from capacitybuffer.model.kinds import BUFFER
+from capacitybuffer.model.names import Key
 from capacitybuffer.model.quantity import show
 from capacitybuffer.model.text import counted, quoted
+from capacitybuffer.model.verdict import Verdict
 
 _BAR_WIDTH = 30
 
@@ -39,15 +43,16 @@ def run_explain(
 ) -> None:
     notes: list[str] = []
 
-    async def read() -> tuple[Planner, LiveInputs]:
+    async def read() -> tuple[Planner, LiveInputs, dict[Key, Verdict], datetime]:
         async with Client(credentials) as client:
             await check_connection(client)
             chosen = config or await installed_config(client, operator_namespace)
             if chosen is None:
                 notes.append("the operator's configuration could not be read, so the defaults were used")
-            return await plan_live(client, chosen or Config(), namespace)
+            planner, inputs = await plan_live(client, chosen or Config(), namespace)
+            return planner, inputs, await verdicts_on_buffers(client, namespace), client.clock.now()
 
-    planner, inputs = asyncio.run(read())
+    planner, inputs, verdicts, now = asyncio.run(read())
     table = planner.snapshot[BUFFER]
     wanted = [key for key in sorted(table.keys_in(namespace)) if name in (None, key[1])]
     buffers = list(filter(None, map(table.get, wanted)))
@@ -61,13 +66,15 @@ def run_explain(
         notes.append(f"you may not list {', '.join(denied)} everywhere, so they count only as far as you see them")
     out = console()
     for buffer in buffers:
-        _explain(out, planner, buffer, inputs.sees_room)
+        _explain(out, planner, buffer, inputs.sees_room, verdicts.get(buffer.key), now)
         out.print()
     for note in notes:
         out.print(plain(f"Note: {note}.", "dim"), soft_wrap=True)
 
 
-def _explain(out: Console, planner: Planner, buffer: Buffer, sees_room: bool) -> None:
+def _explain(
+    out: Console, planner: Planner, buffer: Buffer, sees_room: bool, verdict: Verdict | None, now: datetime
+) -> None:
     spec = buffer.spec
     reference = f"PodTemplate {spec.pod_template_ref.name}" if spec.pod_template_ref else spec.scalable_ref
     out.print(plain("/".join(buffer.key), "bold"), plain(f"({reference or 'no reference'}, {buffer.strategy})"))
@@ -85,6 +92,8 @@ def _explain(out: Console, planner: Planner, buffer: Buffer, sees_room: bool) ->
             out, ("",) * 3, [(o.part, f"{o.resource} {show(o.resource, o.amount)}", o.source) for o in origins], 2
         )
         _room(out, planner, outcome, size.replicas)
+        for line in waiting_lines(outcome, verdict, now):
+            out.print(plain(f"  {line}"), soft_wrap=True)
     _conditions(out, outcome)
 
 

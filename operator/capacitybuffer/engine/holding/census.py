@@ -1,6 +1,7 @@
 """Which of a buffer's bound placeholders count, which stay, and where the missing ones belong."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -8,6 +9,9 @@ from capacitybuffer.engine.holding.dead_ends import before_a_dead_end, pods_for_
 from capacitybuffer.engine.holding.next_pods import NextPods, place_next_pods, within_caps
 from capacitybuffer.engine.holding.site import Site
 from capacitybuffer.engine.holding.stock import BoundPod, Stock
+from capacitybuffer.engine.scheduling.contest.contenders import Ties
+from capacitybuffer.engine.scheduling.contest.damage import by_closing_domains
+from capacitybuffer.engine.scheduling.contest.lower_bound import lower_bound
 from capacitybuffer.engine.scheduling.fit import fit_units
 from capacitybuffer.engine.scheduling.nodes import UNLIMITED, Ints, Mask, sum_by
 from capacitybuffer.engine.scheduling.topology import read_topology
@@ -66,7 +70,7 @@ def take_census(site: Site, stock: Stock, replicas: int) -> Census:
     return Census(counted, kept, np.maximum(room - kept, 0), reach, missing, safe < replicas, useless, outdated)
 
 
-def sure_count(site: Site, counted: Ints) -> int:
+def sure_count(site: Site, counted: Ints, ties: Ties) -> int:
     """How many real Pods start, whatever the order in which the scheduler places them."""
     unit, topology = site.unit, site.topology
     # A Pod that was nominated to a node, or has grown there, has first claim on it.
@@ -75,6 +79,13 @@ def sure_count(site: Site, counted: Ints) -> int:
         topology = read_topology(unit, site.match, site.tenants)
         units = site.for_the_unit(units, topology)
     count = int(within_caps(topology.caps, units, UNLIMITED).sum() if topology.caps else units.sum())
+    if count and ties:
+        nodes = site.match.usable
+        lost = partial(by_closing_domains, ties, site.table, nodes)
+        count = min(count, lower_bound(site.table, topology, nodes, units[nodes], ties, lost))
+    if count and site.meets_older_units and site.topology.caps:
+        # An older buffer's units may never become Pods, and then they even out nothing.
+        count = fit_units(unit, count, site.rooms.without_placeholders, site.tenants.existing()).count
     if count and (len(topology.caps) > 1 or topology.follows_first):
         # Real Pods take free room before they preempt, and a first few in the wrong place can shut out the rest.
         for neighbours in (site.tenants, site.tenants.existing()):

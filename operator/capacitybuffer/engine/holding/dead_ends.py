@@ -48,7 +48,7 @@ def pods_for_new_nodes(caps: list[Cap], room: Ints, growable: Mask, per_new_node
 
 def _sure(caps: list[Cap], room: Ints, wanted: int) -> int:
     nodes = np.flatnonzero(room)
-    return fill(caps, nodes, room[nodes], wanted)[0] if len(nodes) else 0
+    return fill(caps, nodes, room[nodes], wanted).count if len(nodes) else 0
 
 
 def _with_new_node(cap: Cap, like: int) -> Cap:

@@ -49,13 +49,14 @@ class Template(Struct, frozen=True):
 @lru_cache(maxsize=4096)
 def steered(pause: PausePod, steering: Steering, repelled: tuple[PodTerm, ...] = ()) -> Template:
     """With `repelled` the Pods are provisional: they ask for new nodes, and are replaced once they are on one."""
-    group = names.digest(repr((pause.template, pause.own_spread, steering, repelled)))[:_GROUP_DIGITS]
+    spread = msgspec.json.decode(pause.own_spread) if steering.own_spread else []
+    identity = pause.template, spread, msgspec.structs.replace(steering, own_spread=False), repelled
+    group = names.digest(repr(identity))[:_GROUP_DIGITS]
     pod = thaw(pause.template)
     spec, labels = pod["spec"], pod["metadata"]["labels"]
     labels[names.GROUP_LABEL] = group
     if steering.nodes:
         require_of_nodes(spec, "matchExpressions", _expressions(steering.nodes))
-    spread = msgspec.json.decode(pause.own_spread) if steering.own_spread else []
     if steering.per_node:
         spread.append(_limit(steering.per_node, HOSTNAME, {names.BUFFER_LABEL: pause.buffer_id}))
     if steering.one_per:

@@ -3,6 +3,7 @@
 import bisect
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 from msgspec import Struct
 
@@ -12,11 +13,12 @@ from capacitybuffer.engine.holding.pause_pod import Placeholder
 from capacitybuffer.engine.holding.site import Rooms, Site
 from capacitybuffer.engine.holding.stock import Stock
 from capacitybuffer.engine.reasons import Finding, Reason
+from capacitybuffer.engine.scheduling.contest.contenders import Contenders
+from capacitybuffer.engine.scheduling.contest.contest import Contest, Share
 from capacitybuffer.engine.scheduling.daemons import Daemons
 from capacitybuffer.engine.scheduling.fit import Fit, fit_units
 from capacitybuffer.engine.scheduling.neighbours import Allocation, Neighbours
 from capacitybuffer.engine.scheduling.nodes import Ints
-from capacitybuffer.engine.scheduling.older_buffers import MOST_NODES, MOST_OLDER_BUFFERS, least_room, room_less_margin
 from capacitybuffer.engine.scheduling.peers import PeerIndex
 from capacitybuffer.engine.scheduling.shortage import judge_density, judge_shortage
 from capacitybuffer.engine.scheduling.usage import usage_of
@@ -25,8 +27,8 @@ from capacitybuffer.model.buffer import Order
 from capacitybuffer.model.unit import Unit
 
 _ALLOCATIONS_PER_CHECKPOINT = 128
-# The layers of the balances: what is free, what allocations took that could have gone elsewhere, what no buffer holds.
-_FREE, _SCATTERED, _NOT_HELD = range(3)
+# The layers of the balances: what is free, and what would be without the placeholders that no buffer holds.
+_FREE, _NOT_HELD = range(2)
 _NOT_SCHEDULED_YET = Reason.WAITING_FOR_CAPACITY, "the nodes have room for the rest, which are not scheduled yet"
 _OUT_OF_REACH = (
     Reason.WAITING_FOR_CAPACITY,
@@ -63,6 +65,9 @@ class _Checkpoint:
 class Allocator:
     """One moment's free room, and who took what.
 
+    A buffer whose Pods have no choice of nodes gets an allocation there. Any other becomes a contender, which younger
+    buffers must expect wherever it hurts them most.
+
     Counting claims in order is the full recount. Counting one out of order gives the answer that the recount would
     give it, provided that the older allocations stand, and costs no more than a checkpoint's worth of additions.
     """
@@ -80,39 +85,68 @@ class Allocator:
             Neighbours(table, view.namespace_labels, view.daemon_pods.peers, PeerIndex(), ("", "", "")),
             view.daemon_sets,
         )
-        self._balances = np.stack([self._unclaimed, np.zeros_like(self._unclaimed), self._without_placeholders])
+        self._balances = np.stack([self._unclaimed, self._without_placeholders])
         self._allocations: list[Allocation] = []
         self._checkpoints = [_Checkpoint(("", "", ""), self._balances.copy())]
         self._allocation_peers: PeerIndex[Allocation] = PeerIndex()
-        self._movable_by_node: dict[int, set[Allocation]] = {}
+        self._contenders = Contenders(table, view.namespace_labels)
 
     def count(self, claim: Claim) -> tuple[Room, Fit]:
         self.withdraw(claim.order)
-        free, scattered, not_held = self._balances_before(claim.order)
+        free, not_held = self._balances_before(claim.order)
         neighbours = Neighbours(self.table, self._namespace_labels, self._pods, self._allocation_peers, claim.order)
         if claim.placeholder:
             rooms = Rooms(self._unclaimed, self._without_placeholders, not_held)
             site = Site(claim.placeholder, claim.unit, rooms, neighbours, self._daemons)
             return self._hold(claim, claim.placeholder, site, free)
         fit = fit_units(claim.unit, claim.replicas, free, neighbours)
-        older = [] if neighbours.met_older_units else self._movable_older(fit, claim.order)
-        worst = least_room(fit, free, older) if older else None
-        ready = room_less_margin(fit, scattered) if worst is None else worst
+        contest = Contest(fit, free, neighbours, self._contenders)
+        share = contest.share()
+        if share.count and self._older_units_may_help(fit, neighbours):
+            alone = fit_units(claim.unit, share.count, self._unclaimed, neighbours.existing())
+            if alone.count < share.count:
+                share = msgspec.structs.replace(share, count=alone.count, exact=share.exact and alone.exact)
+        self._book_outcome(claim, fit, contest, share.count)
         shortage = None
-        if ready < claim.replicas:
-            shortage = judge_shortage(fit, claim.replicas - ready, self.table, self._daemons)
-        if fit.count:
-            self._record(_allocation_of(claim.order, fit))
-        unstated = self.table.unstated_requests(fit.match)
-        return Room(ready, judge_density(fit, self.table), shortage, unstated_requests=unstated), fit
+        if share.count < claim.replicas:
+            shortage = self._shortage(claim, fit, share, neighbours)
+        density = judge_density(fit, self.table, share.slots_taken)
+        return Room(share.count, density, shortage, unstated_requests=self.table.unstated_requests(fit.match)), fit
+
+    @staticmethod
+    def _older_units_may_help(fit: Fit, neighbours: Neighbours) -> bool:
+        """By anchoring it, evening out its spread or filling a dead end. That must not count: they may never come."""
+        if len(fit.topology.caps) > 1 or fit.topology.follows_first:
+            return True
+        return bool(fit.unit.affinity or fit.unit.spread) and neighbours.met_older_units
+
+    def _book_outcome(self, claim: Claim, fit: Fit, contest: Contest, promised: int) -> None:
+        if fit.count and contest.has_no_choice():
+            used = fit.room.nonzero()[0]
+            units = np.minimum(fit.room[used], fit.count)
+            self._record(Allocation(claim.order, claim.unit.peer, fit.needs, fit.match.usable[used], units))
+            return
+        contender = contest.contender(promised)
+        if contender:
+            self._contenders.add(contender)
+
+    def _shortage(self, claim: Claim, fit: Fit, share: Share, neighbours: Neighbours) -> Finding:
+        if share.count < fit.count and neighbours.met_older_units:
+            # Where older units only made it look better, the cause shows without them.
+            alone = fit_units(claim.unit, claim.replicas, self._unclaimed, neighbours.existing())
+            fit = alone if alone.count == share.count else fit
+        return judge_shortage(fit, share, self.table, self._daemons)
 
     def _hold(self, claim: Claim, placeholder: Placeholder, site: Site, free: Ints) -> tuple[Room, Fit]:
         stock = self._stocks.get(placeholder.buffer_id, Stock())
         census = take_census(site, stock, claim.replicas)
-        ready, unheld = sure_count(site, census.counted), census.missing.on_nodes.copy()
+        ready, unheld = (
+            sure_count(site, census.counted, self._contenders.ties(claim.unit, claim.order)),
+            census.missing.on_nodes.copy(),
+        )
         if not placeholder.gives_way:
             beside = fit_units(claim.unit, ready, free, site.everyone)
-            ready = beside.count
+            ready = Contest(beside, free, site.everyone, self._contenders).share().count
             unheld[beside.match.usable] += beside.placed
         fit = fit_units(claim.unit, claim.replicas, self._unclaimed + site.usage(stock.bound), site.tenants)
         shortage = None
@@ -121,18 +155,17 @@ class Allocator:
         elif ready < claim.replicas and fit.count == claim.replicas:
             shortage = _NOT_SCHEDULED_YET
         elif ready < claim.replicas:
-            shortage = judge_shortage(fit, claim.replicas - fit.count, self.table, self._daemons)
+            shortage = judge_shortage(fit, Share(fit.count, fit.exact), self.table, self._daemons)
         holding = next_step(site, stock, census, claim.replicas)
         units = census.kept + unheld
         nodes = np.flatnonzero(units)
         if len(nodes):
             held = census.kept[nodes]
-            self._record(
-                Allocation(claim.order, claim.unit.peer, site.needs, nodes, units[nodes], None, False, False, held)
-            )
+            self._record(Allocation(claim.order, claim.unit.peer, site.needs, nodes, units[nodes], held))
         return Room(ready, judge_density(fit, self.table), shortage, holding), fit
 
     def withdraw(self, order: Order) -> None:
+        self._contenders.withdraw(order)
         position = self._position(order)
         if position < len(self._allocations) and self._allocations[position].order == order:
             self._book(self._allocations.pop(position), -1)
@@ -167,56 +200,10 @@ class Allocator:
                 break
             _enter(checkpoint.balances, allocation, sign)
         self._allocation_peers.add(allocation.peer, allocation, sign)
-        if allocation.choices is None:
-            return
-        for node in allocation.choices.tolist():
-            movable = self._movable_by_node.setdefault(node, set())
-            if sign > 0:
-                movable.add(allocation)
-            else:
-                movable.discard(allocation)
-
-    def _movable_older(self, fit: Fit, order: Order) -> list[Allocation]:
-        """The older buffers whose units could land on this one's nodes. Empty if there are too many to search."""
-        if not fit.count or not _searchable(fit):
-            return []
-        older: set[Allocation] = set()
-        for node in fit.match.usable[fit.open].tolist():
-            for allocation in self._movable_by_node.get(node, ()):
-                if allocation.order < order:
-                    older.add(allocation)
-                    if len(older) > MOST_OLDER_BUFFERS:
-                        return []
-        return list(older)
 
 
 def _enter(balances: Ints, allocation: Allocation, sign: int) -> None:
     taken = allocation.amounts * sign
     balances[_FREE][:, allocation.nodes] -= taken
-    if allocation.scattered:
-        balances[_SCATTERED][:, allocation.nodes] += taken
     if allocation.held is not None:
         balances[_NOT_HELD][:, allocation.nodes] -= allocation.needs.vector * allocation.held * sign
-
-
-def _searchable(fit: Fit) -> bool:
-    """Whether the buffer can take part in the exact search for the worst scatter, on either side."""
-    topology = fit.topology
-    return len(fit.match.usable) <= MOST_NODES and not (topology.caps or topology.limits or topology.follows_first)
-
-
-def _allocation_of(order: Order, fit: Fit) -> Allocation:
-    used = fit.placed.nonzero()[0]
-    nodes, topology = fit.match.usable, fit.topology
-    choices = nodes[fit.open] if _searchable(fit) else None
-    scattered = np.count_nonzero(fit.room) > 1 and fit.count < fit.room.sum()
-    return Allocation(
-        order,
-        fit.unit.peer,
-        fit.needs,
-        nodes[used],
-        fit.placed[used],
-        choices,
-        bool(topology.one_per_node),
-        bool(scattered),
-    )

@@ -8,6 +8,8 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from capacitybuffer.engine.scheduling.neighbours import Neighbours
 from capacitybuffer.engine.scheduling.nodes import Excluded, Ints, Mask, Match, NodeTable, Taken
 from capacitybuffer.model.kinds import Kind
@@ -55,6 +57,11 @@ class Cap:
     contenders: Mask | None
     """The domains among which the emptiest is sought. None if it stands at 0 for good."""
     missing_domains: int = 0
+
+    @property
+    def never_binds(self) -> bool:
+        """A lone domain is always the emptiest."""
+        return self.contenders is not None and np.count_nonzero(self.contenders) == 1
 
     @property
     def is_spread(self) -> bool:

@@ -14,18 +14,13 @@ from capacitybuffer.model.placement import NamespaceLabels, Peer, PodTerm
 
 @dataclass(frozen=True, eq=False)
 class Allocation:
-    """The room that one buffer has taken."""
+    """The room that one buffer has taken, on known nodes."""
 
     order: Order
     peer: Peer
     needs: Needs
     nodes: Ints
     units: Ints
-    choices: Ints | None
-    """Where else its units could have gone, if nothing but resources and `one_per_node` ties them down."""
-    one_per_node: bool
-    scattered: bool
-    """Whether the scheduler had a choice of nodes for them at all."""
     held: Ints | None = None
     """Those of `units` that placeholders hold, whose room is thus not free in the first place."""
 
@@ -51,6 +46,10 @@ class Neighbours:
     def existing(self) -> "Neighbours":
         """The same without older buffers' units."""
         return replace(self, allocations=PeerIndex())
+
+    def anchors(self) -> "Neighbours":
+        """Those that satisfy affinity. A placeholder is never sent to a unit that may not become a Pod."""
+        return self.existing() if self.held_units_only else self
 
     def ignoring(self, ignored: Callable[[Peer], bool]) -> "Neighbours":
         return replace(self, ignored=ignored)

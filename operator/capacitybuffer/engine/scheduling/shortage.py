@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from capacitybuffer.engine.reasons import Finding, Reason
+from capacitybuffer.engine.scheduling.contest.contest import Share
 from capacitybuffer.engine.scheduling.daemons import Daemons
 from capacitybuffer.engine.scheduling.fit import Fit
 from capacitybuffer.engine.scheduling.growth import nodes_needed
@@ -21,16 +22,17 @@ def resource_label(name: str) -> str:
     return "Pod slots" if name in DENSITY else name
 
 
-def judge_density(fit: Fit, table: NodeTable) -> Finding:
+def judge_density(fit: Fit, table: NodeTable, slots_taken: int = 0) -> Finding:
+    """`slots_taken` is what older buffers may take beyond what `fit` knows of."""
     if not len(fit.match.matching):
         return _no_matching_nodes(fit, table)
-    if fit.count >= fit.wanted and fit.match.all_known:
+    if fit.count >= fit.wanted and not slots_taken and fit.match.all_known:
         return _ENOUGH_SLOTS
     slots = fit.room_by_resource[: fit.needs.slot_rows].min(axis=0)
     known = table.known[fit.match.usable]
-    if slots[known].sum() >= fit.wanted:
+    if slots[known].sum() - slots_taken >= fit.wanted:
         return _ENOUGH_SLOTS
-    if slots.sum() < fit.wanted:
+    if slots.sum() - slots_taken < fit.wanted:
         holds = _holds(fit, table)
         return Reason.NOT_ENOUGH_POD_SLOTS, f"matching nodes have too few free Pod slots for the buffer ({holds})"
     types = {
@@ -39,19 +41,20 @@ def judge_density(fit: Fit, table: NodeTable) -> Finding:
     return Reason.UNKNOWN_INSTANCE_TYPE, table.provider.unknown_density.format(types=_some(types))
 
 
-def judge_shortage(fit: Fit, missing: int, table: NodeTable, daemons: Daemons) -> Finding:
+def judge_shortage(fit: Fit, share: Share, table: NodeTable, daemons: Daemons) -> Finding:
     matching, room_when_new = fit.match.matching, daemons.room_when_new
     if not len(matching):
         return _no_matching_nodes(fit, table)
     if fit.unit.serverless_only:
-        return Reason.WAITING_FOR_CAPACITY, _cause(fit, table)
+        return Reason.WAITING_FOR_CAPACITY, _causes(fit, share, table)
     new_nodes = count_on_new_nodes(fit.unit, fit.match, fit.topology, daemons)
     if not new_nodes.by_resource.min(axis=0).any():
         return Reason.UNIT_TOO_LARGE, _too_large(fit, table, room_when_new)
     if not new_nodes.units.any() and new_nodes.obstruction:
         cause = f"a DaemonSet keeps the unit off every matching node by {new_nodes.obstruction.cause}"
         return Reason.UNIT_TOO_LARGE, f"{cause}, and would on a new one too"
-    return Reason.WAITING_FOR_CAPACITY, f"{_cause(fit, table)}; {nodes_needed(fit, missing, table, new_nodes.units)}"
+    estimate = nodes_needed(fit, fit.wanted - share.count, table, new_nodes.units)
+    return Reason.WAITING_FOR_CAPACITY, f"{_causes(fit, share, table)}; {estimate}"
 
 
 def scarcest_resource(fit: Fit, positions: Ints | slice = slice(None)) -> str:
@@ -74,6 +77,15 @@ def binding_rule(fit: Fit, positions: Ints | slice = slice(None)) -> str:
     for limit in topology.limits:
         lost[limit.cause] += int(unused[on_open_nodes & (room == limit.units[nodes])].sum())
     return lost.most_common(1)[0][0] if unused.any() else ""
+
+
+def _causes(fit: Fit, share: Share, table: NodeTable) -> str:
+    causes = [_cause(fit, table)] if fit.count < fit.wanted or not share.rules else []
+    if share.count < fit.count:
+        causes.append("older buffers come first" + (f", also by {' and '.join(share.rules)}" if share.rules else ""))
+    if not share.exact:
+        causes.append("at least that many fit, but there are too many cases to find the exact number")
+    return "; ".join(causes)
 
 
 def _cause(fit: Fit, table: NodeTable) -> str:

@@ -13,8 +13,7 @@ class PodAffinity(Filter):
         if not unit.affinity:
             return
         keys = tuple(term.topology_key for term in unit.affinity)
-        # An older buffer's unit is no Pod to be near.
-        allowed = _near_wanted_pods(unit, neighbours.existing())
+        allowed = _near_wanted_pods(unit, neighbours.anchors())
         selects_itself = all(term.selects(unit.peer, neighbours.namespace_labels) for term in unit.affinity)
         if selects_itself and not any(nodes.any() for nodes in allowed):
             yield Together(keys)

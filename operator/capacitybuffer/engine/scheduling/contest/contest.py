@@ -1,0 +1,146 @@
+"""One buffer against the older ones that have a choice of nodes.
+
+A quick bound settles most. Where it shows a loss, a small contest is searched for its exact worst case.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct
+
+from capacitybuffer.engine.scheduling.caps import fill
+from capacitybuffer.engine.scheduling.contest import damage
+from capacitybuffer.engine.scheduling.contest.by_resources import least_room
+from capacitybuffer.engine.scheduling.contest.contenders import Contender, Contenders, packed
+from capacitybuffer.engine.scheduling.contest.every_placement import worst_placement
+from capacitybuffer.engine.scheduling.contest.lower_bound import lower_bound
+from capacitybuffer.engine.scheduling.fit import Fit, fit_units, groups_of
+from capacitybuffer.engine.scheduling.neighbours import Neighbours
+from capacitybuffer.engine.scheduling.nodes import Ints, Mask
+
+MOST_NODES = 32
+MOST_OLDER_BUFFERS = 16
+MOST_OLDER_BUFFERS_WITH_RULES = 4
+
+
+class Share(Struct, frozen=True):
+    count: int
+    exact: bool
+    """If not, the worst case may be higher."""
+    rules: tuple[str, ...] = ()
+    """Those by which older buffers' Pods may keep the unit out."""
+    slots_taken: int = 0
+
+
+class Contest:
+    def __init__(self, fit: Fit, free: Ints, neighbours: Neighbours, contenders: Contenders) -> None:
+        self._fit, self._free, self._neighbours, self._contenders = fit, free, neighbours, contenders
+        self._table, self._order = neighbours.table, neighbours.before
+        self._older = contenders.before(self._order)
+        self.ties = contenders.ties(fit.unit, self._order)
+
+    def share(self) -> Share:
+        fit = self._fit
+        uncontested = Share(fit.count, fit.exact)
+        if not fit.count or not len(self._older.class_and_units):
+            return uncontested
+        if self._bound(damage.any_load(self._older, fit.needs)) == fit.count or not self._is_contested:
+            return uncontested
+        load = damage.load_on(self._older, self._classes, fit.needs, fit.match.usable, self._free)
+        at_least = self._bound(load)
+        if at_least == fit.count:
+            return uncontested
+        worst = self._worst(at_least)
+        rules = tuple(dict.fromkeys(cause for cause, _, _ in self.ties.closing))
+        exact = worst is not None and fit.exact
+        return Share(at_least if worst is None else worst, exact, rules, int(load.units.sum()))
+
+    def has_no_choice(self) -> bool:
+        """Whether its Pods end up in the same places in any order, so that younger buffers can reckon with those."""
+        fit = self._fit
+        if fit.topology.caps or fit.topology.follows_first:
+            return False
+        return (fit.count == fit.room.sum() or np.count_nonzero(fit.room) == 1) and not self._is_contested
+
+    def contender(self, promised: int) -> Contender | None:
+        fit, topology, room = self._fit, self._fit.topology, self._possible_room
+        nodes, most = fit.match.usable, min(fit.wanted, int(room.sum()))
+        if most > fit.count and not (self.ties.crowding or self.ties.may_open_nodes):
+            groups = groups_of(self._table, topology, nodes, room)
+            most = min(most, max(int(room[group].sum()) for group in groups))
+            for cap in topology.caps:
+                most = min(most, fill([cap], nodes[room > 0], room[room > 0], most).count)
+        if not most:
+            return None
+        plain = not (topology.caps or topology.limits or topology.follows_first or self.ties)
+        one_per_node = bool(topology.one_per_node)
+        return Contender(self._order, fit.unit, fit.needs, self._node_bits, promised, most, one_per_node, plain)
+
+    @cached_property
+    def _possible_room(self) -> Ints:
+        fit = self._fit
+        if not self.ties.may_open_nodes:
+            return fit.room
+        return fit.topology.within_limits(fit.room_by_resource.min(axis=0), fit.match.usable)
+
+    @cached_property
+    def _node_bits(self) -> bytes:
+        return packed(self._fit.match.usable[self._possible_room > 0], len(self._table))
+
+    @cached_property
+    def _classes(self) -> Mask:
+        return self._older.classes_on(self._node_bits)
+
+    @property
+    def _is_contested(self) -> bool:
+        return bool(self.ties or self._classes.any())
+
+    def _bound(self, load: damage.Load) -> int:
+        fit, nodes = self._fit, self._fit.match.usable
+        free = fit.free[fit.needs.rows] if load.reached is not None else fit.free
+
+        def most_lost(room: Ints) -> int:
+            closed = damage.by_closing_domains(self.ties, self._table, nodes, room)
+            return closed + damage.by_taking_resources(load, fit.needs, free, room)
+
+        return min(fit.count, lower_bound(self._table, fit.topology, nodes, fit.room, self.ties, most_lost))
+
+    def _worst(self, at_least: int) -> int | None:
+        fit, older = self._fit, self._everyone_involved()
+        if older is None:
+            return None
+        if all(each.unit == fit.unit for each in older):
+            # Their Pods and ours are one sequence.
+            theirs = sum(each.most for each in older)
+            return min(
+                fit.count, max(0, fit_units(fit.unit, theirs + fit.count, self._free, self._neighbours).count - theirs)
+            )
+        if any(len(each.nodes) > MOST_NODES for each in older):
+            return None
+        by_resources = not (fit.topology.caps or fit.topology.follows_first or self.ties)
+        if by_resources and all(each.plain and each.least == each.most for each in older):
+            worst = least_room(fit, self._free, older)
+            if worst is not None:
+                return worst
+        if len(older) <= MOST_OLDER_BUFFERS_WITH_RULES:
+            worst = worst_placement(fit, self._free, self._neighbours, older, at_least)
+            if worst is not None:
+                return worst
+        return least_room(fit, self._free, older) if by_resources and all(each.plain for each in older) else None
+
+    def _everyone_involved(self) -> list[Contender] | None:
+        """Those that can reach this buffer, and those that can reach them in turn. None if they are too many."""
+        involved: set[Contender] = set()
+        waiting = [(self._order, self._node_bits, self.ties)]
+        while waiting:
+            order, node_bits, ties = waiting.pop()
+            older = self._contenders.before(order)
+            sharing = older.members(older.classes_on(node_bits), MOST_OLDER_BUFFERS)
+            if sharing is None:
+                return None
+            found = ties.everyone.union(sharing) - involved
+            involved |= found
+            if len(involved) > MOST_OLDER_BUFFERS:
+                return None
+            waiting += [(each.order, each.node_bits, self._contenders.ties(each.unit, each.order)) for each in found]
+        return sorted(involved, key=lambda each: each.order)
