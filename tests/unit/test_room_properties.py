@@ -14,8 +14,8 @@ from capacitybuffer.engine.scheduling import allocator
 from capacitybuffer.model.kinds import BUFFER, NODE, POD, POD_TEMPLATE
 from capacitybuffer.model.names import HOSTNAME
 from tests.objects import apart, buffered, node, pod, quota, shape, spread, term, together
-from tests.unit.placeholder_world import World
 from tests.offline import NOW, only_status, planner_of, statuses, statuses_of
+from tests.unit.placeholder_world import World
 
 SEEDS = range(60)
 
