@@ -121,7 +121,7 @@ class Allocator:
         return bool(fit.unit.affinity or fit.unit.spread) and neighbours.met_older_units
 
     def _book_outcome(self, claim: Claim, fit: Fit, contest: Contest, promised: int) -> None:
-        if fit.count and contest.has_no_choice():
+        if promised and promised == fit.count and contest.has_no_choice():
             used = fit.room.nonzero()[0]
             units = np.minimum(fit.room[used], fit.count)
             self._record(Allocation(claim.order, claim.unit.peer, fit.needs, fit.match.usable[used], units))
