@@ -96,6 +96,10 @@ ON_VCI = {
     "reasons": ("OnDemandVCI",),
     "most_bought": 0,
 }
+INJECTION_FEELS_NO_DENSITY = (
+    "Cluster Autoscaler fits its injected Pods by what a node advertises, so all 20 fit on the one that has addresses "
+    "for 12. It buys nothing for the twin either, and the buffer says 12 of 20"
+)
 
 CASES = (
     Case("pool_at_zero", shape(THIRD), 5, by_template=True),
@@ -141,7 +145,14 @@ CASES = (
     ),
     Case("density_advertised", shape("10m"), 20, Pool(ADVERTISED), (ADVERTISED.node("a"),)),
     Case("density_requested", shape("10m", limits={ENI_IP: "1"}), 20, Pool(ADVERTISED)),
-    Case("density_unadvertised", shape("10m"), 20, Pool(UNADVERTISED), (UNADVERTISED.node("a"),)),
+    Case(
+        "density_unadvertised",
+        shape("10m"),
+        20,
+        Pool(UNADVERTISED),
+        (UNADVERTISED.node("a"),),
+        limits={"injection": (("Live",), INJECTION_FEELS_NO_DENSITY)},
+    ),
     Case("burst_and_refill", shape(THIRD), 3, upset=upsets.burst(3)),
     Case("cordon", shape(QUARTER), 4, upset=upsets.cordon),
     Case("taint", shape(QUARTER), 4, upset=upsets.taint),
