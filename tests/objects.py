@@ -44,6 +44,11 @@ def workload(name, pod_shape, replicas=0, kind="Deployment", **spec):
     return thing("v1" if core else "apps/v1", kind, name, spec=spec)
 
 
+def daemon_set(name, pod_shape, namespace="kube-system"):
+    spec = {"selector": {"matchLabels": pod_shape["metadata"]["labels"]}, "template": pod_shape}
+    return thing("apps/v1", "DaemonSet", name, metadata={"namespace": namespace}, spec=spec)
+
+
 def buffer(name, of=None, *, kind=None, group=None, metadata=None, **spec):
     """Refers to the PodTemplate, or with `kind` the workload, named `of` or else like itself."""
     target = {"name": of or name}

@@ -12,7 +12,7 @@ from capacitybuffer.model.config import Config
 from capacitybuffer.model.names import HOSTNAME, INSTANCE_TYPE
 from capacitybuffer.providers.registry import provider_for
 from capacitybuffer.sandbox.nodes import Pool
-from tests.objects import apart, buffered, message, on_nodes, pod, shape, spread, term, thing, together
+from tests.objects import apart, buffered, daemon_set, message, on_nodes, pod, shape, spread, term, together
 
 TYPE = "ecs.g3i.xlarge"
 
@@ -23,11 +23,6 @@ def planned(*objects):
     (item,) = json.loads(result.stdout)["items"]
     (fit,) = json.loads(item["metadata"]["annotations"]["capacitybuffer.operator/node-types"])
     return fit, item["status"]
-
-
-def daemon_set(name, pod_shape, namespace="kube-system"):
-    spec = {"selector": {"matchLabels": pod_shape["metadata"]["labels"]}, "template": pod_shape}
-    return thing("apps/v1", "DaemonSet", name, metadata={"namespace": namespace}, spec=spec)
 
 
 def where(key, operator, *values):
@@ -99,7 +94,8 @@ def test_the_status_and_the_node_type_need_as_many_nodes(seed):
     objects = [cordoned]
     for name, agent in (("cello", shape(hostNetwork=True)), ("logs", shape(choose(["10m", "700m"]), "1Gi"))):
         agent["metadata"]["labels"] = {"app": name}
-        objects += [daemon_set(name, agent), pod(name, agent, "a-0", ownerReferences=[{"kind": "DaemonSet"}])]
+        owned = {"namespace": "kube-system", "ownerReferences": [{"kind": "DaemonSet", "name": name}]}
+        objects += [daemon_set(name, agent), pod(name, agent, "a-0", **owned)]
     rules = choose([{}, {}, {"affinity": apart()}, {"port": {"hostPort": 80}}, {"hostNetwork": True}])
     unit = shape(choose(["1m", "300m", "1"]), choose(["1Mi", "3Gi"]), **rules)
     fit, status = planned(*objects, *buffered("web", unit, choose([1, 45, 500])))

@@ -6,8 +6,10 @@ from typing import Any
 from capacitybuffer.cache.inventory import Inventory
 from capacitybuffer.cache.occupancy import Occupancy
 from capacitybuffer.engine.reader import Change, Reader
+from capacitybuffer.engine.scheduling.awaited_daemons import with_awaited_daemon_pods
 from capacitybuffer.engine.scheduling.node_table import TABLE_KINDS, node_table
 from capacitybuffer.engine.scheduling.nodes import NodeTable
+from capacitybuffer.engine.scheduling.peers import PeerIndex
 from capacitybuffer.engine.scheduling.view import RoomView
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.config import Config
@@ -31,6 +33,7 @@ class Cache(Reader):
         self._provider = provider_for(config)
         self._pods = Occupancy()
         self._daemon_pods = Occupancy()
+        self._turned_down_daemon_pods: PeerIndex[str] = PeerIndex()
         self._nodes: NodeTable | None = None
         self._listeners: list[Callable[[Change], None]] = []
 
@@ -61,7 +64,7 @@ class Cache(Reader):
     def freeze(self) -> RoomView:
         if self._nodes is None:
             self._nodes = node_table(self, self._provider)
-        return RoomView(
+        view = RoomView(
             nodes=self._nodes,
             pods=self._pods.freeze(),
             daemon_pods=self._daemon_pods.freeze(),
@@ -69,6 +72,7 @@ class Cache(Reader):
             placeholders=self.inventory.freeze(),
             namespace_labels={name: namespace.labels for name, namespace in self[NAMESPACE].within("").items()},
         )
+        return with_awaited_daemon_pods(view, self._turned_down_daemon_pods)
 
     def has_seen(self, metadata: Mapping[str, Any]) -> bool:
         """Our own writes to a buffer get here before their watch events do, which must not turn it back."""
@@ -102,6 +106,9 @@ class Cache(Reader):
                     self._pods.add(pod, sign)
                     if pod.on_every_node:
                         self._daemon_pods.add(pod, sign)
+                elif pod and pod.on_every_node and pod.unschedulable:
+                    affects_room = True
+                    self._turned_down_daemon_pods.add(pod.peer, pod.meant_for, sign)
             return affects_room
         if kind in TABLE_KINDS:
             self._nodes = None

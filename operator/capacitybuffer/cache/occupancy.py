@@ -9,12 +9,19 @@ from capacitybuffer.model.pod import Pod
 class Occupancy:
     def __init__(self) -> None:
         self._usage: Usage = {}
+        self._nominated: dict[int, Usage] = {}
         self._peers: PeerIndex[str] = PeerIndex()
 
     def add(self, pod: Pod, sign: int) -> None:
         """A sign of -1 takes the Pod away."""
         self._peers.add(pod.peer, pod.node, sign)
         charge(self._usage, pod, sign)
+        priority = pod.peer.nominated_at
+        if priority is not None:
+            charge(self._nominated.setdefault(priority, {}), pod, sign)
+            if not self._nominated[priority]:
+                del self._nominated[priority]
 
     def freeze(self) -> PodsOnNodes:
-        return PodsOnNodes(self._usage.copy(), self._peers.freeze())
+        nominated = {priority: usage.copy() for priority, usage in self._nominated.items()}
+        return PodsOnNodes(self._usage.copy(), self._peers.freeze(), nominated)

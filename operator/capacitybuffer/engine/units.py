@@ -5,6 +5,7 @@ from functools import lru_cache
 import msgspec
 
 from capacitybuffer.model import wire
+from capacitybuffer.model.node_features import needed_node_features
 from capacitybuffer.model.unit import Unit, read_plain_unit
 from capacitybuffer.providers.registry import PROVIDERS
 
@@ -14,4 +15,5 @@ def read_unit(namespace: str, template: bytes) -> Unit:
     pod = msgspec.json.decode(template, type=wire.UnitTemplate)
     unit = read_plain_unit(namespace, pod)
     requests = [provider.read_serverless(pod, template, unit.node_rules.only_virtual_nodes) for provider in PROVIDERS]
-    return msgspec.structs.replace(unit, serverless=tuple(filter(None, requests)))
+    serverless = tuple(filter(None, requests))
+    return msgspec.structs.replace(unit, serverless=serverless, node_features=needed_node_features(template))

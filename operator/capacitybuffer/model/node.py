@@ -25,6 +25,8 @@ class Node(Struct, frozen=True):
     cordoned: bool = False
     cidr_addresses: int | None = None
     annotations: dict[str, str] = {}
+    declared_features: frozenset[str] | None = None
+    """None for a node that does not exist yet, whose kubelet has not spoken."""
 
     @property
     def instance_type(self) -> str:
@@ -51,4 +53,5 @@ def read_node(node: wire.Node) -> Node:
         cordoned=node.spec.unschedulable,
         cidr_addresses=ipaddress.ip_network(cidr, strict=False).num_addresses if cidr else None,
         annotations=node.metadata.annotations,
+        declared_features=frozenset(map(sys.intern, node.status.declared_features)),
     )

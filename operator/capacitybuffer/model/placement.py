@@ -1,17 +1,45 @@
 """A Pod's rules about nodes and about other Pods. They are hashable, so that equal rules share one answer."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
 from capacitybuffer.model import wire
 from capacitybuffer.model.names import VIRTUAL_NODE
-from capacitybuffer.model.selectors import NOTHING, Labels, Requirement, Selector, matches, read_selector, selector_of
+from capacitybuffer.model.selectors import (
+    NOTHING,
+    Labels,
+    Requirement,
+    Selector,
+    compares,
+    matches,
+    read_selector,
+    selector_of,
+)
 
 NamespaceLabels = Mapping[str, Labels]
 
+ABOVE_ALL = 2**31
+"""A priority that no Pod has."""
+
 _ANY_ADDRESS = "0.0.0.0"
+# Unlike a node selector, a toleration compares no number with a plus or a leading zero.
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]*")
+# These report a state in which the kubelet itself turns Pods away.
+_PRESSURE_TAINTS = tuple(f"node.kubernetes.io/{what}-pressure" for what in ("disk", "memory", "pid"))
 _VIRTUAL = Requirement(VIRTUAL_NODE[0], "In", (VIRTUAL_NODE[1],))
+
+
+def _tolerates(toleration: wire.Toleration, taint: wire.Taint) -> bool:
+    if toleration.effect not in ("", taint.effect) or toleration.key not in ("", taint.key):
+        return False
+    if toleration.operator in ("Gt", "Lt"):
+        plain = all(_PLAIN_INTEGER.fullmatch(each) for each in (taint.value, toleration.value))
+        return plain and compares(taint.value, toleration.operator, toleration.value)
+    if toleration.operator in ("", "Equal"):
+        return toleration.value == taint.value
+    return toleration.operator == "Exists"
 
 
 class NodeTerm(Struct, frozen=True):
@@ -23,15 +51,13 @@ class NodeRules(Struct, frozen=True, cache_hash=True):
     selector: Selector = ()
     terms: tuple[NodeTerm, ...] | None = None
     pinned_to: str = ""
+    """Its `nodeName`. Such a Pod skips the scheduler, and only the kubelet checks it."""
     tolerations: frozenset[wire.Toleration] = frozenset()
 
     def tolerates(self, taint: wire.Taint) -> bool:
-        return any(
-            toleration.effect in ("", taint.effect)
-            and toleration.key in ("", taint.key)
-            and (toleration.operator == "Exists" or toleration.value == taint.value)
-            for toleration in self.tolerations
-        )
+        if self.pinned_to and taint.effect == "NoSchedule" and taint.key not in _PRESSURE_TAINTS:
+            return True
+        return any(_tolerates(toleration, taint) for toleration in self.tolerations)
 
     @property
     def only_virtual_nodes(self) -> bool:
@@ -64,6 +90,7 @@ class Spread(Struct, frozen=True):
     min_domains: int
     honours_affinity: bool
     honours_taints: bool
+    empty_selector: bool = False
 
 
 class HostPort(Struct, frozen=True, order=True):
@@ -85,6 +112,10 @@ class Peer(Struct, frozen=True, cache_hash=True):
     anti_affinity: tuple[PodTerm, ...] = ()
     ports: tuple[HostPort, ...] = ()
     terminating: bool = False
+    owner: str = ""
+    """Its owner's kind, and for a DaemonSet its name too."""
+    nominated_at: int | None = None
+    """For one that is not on its node yet: the highest priority of the Pods that must leave room for it."""
 
 
 def read_node_rules(spec: wire.UnitSpec) -> NodeRules:
@@ -112,17 +143,29 @@ def read_terms(terms: Iterable[wire.PodAffinityTerm], namespace: str) -> tuple[P
 
 def read_spread(constraint: wire.SpreadConstraint, namespace: str) -> Spread:
     # Unlike in affinity, the scheduler counts no Pod for an empty selector here.
-    term = PodTerm(constraint.topology_key, read_selector(constraint.label_selector) or NOTHING, (namespace,))
+    selector = read_selector(constraint.label_selector)
     return Spread(
-        term,
+        PodTerm(constraint.topology_key, selector or NOTHING, (namespace,)),
         constraint.max_skew,
         constraint.min_domains,
         honours_affinity=constraint.node_affinity_policy == "Honor",
         honours_taints=constraint.node_taints_policy == "Honor",
+        empty_selector=not selector,
     )
 
 
-def read_peer(metadata: wire.Metadata, spec: wire.PodSpec, namespace: str) -> Peer:
+def owned_by_daemon_set(name: str) -> str:
+    return f"DaemonSet/{name}"
+
+
+def _owner(metadata: wire.Metadata) -> str:
+    for owner in metadata.owner_references:
+        if owner.kind == "DaemonSet":
+            return owned_by_daemon_set(owner.name)
+    return metadata.owner_references[0].kind if metadata.owner_references else ""
+
+
+def read_peer(metadata: wire.Metadata, spec: wire.PodSpec, namespace: str, nominated_at: int | None = None) -> Peer:
     lasting = spec.containers + [c for c in spec.init_containers if c.restart_policy == "Always"]
     ports = {
         HostPort(port.protocol or "TCP", port.host_port, port.host_ip or _ANY_ADDRESS)
@@ -136,4 +179,6 @@ def read_peer(metadata: wire.Metadata, spec: wire.PodSpec, namespace: str) -> Pe
         read_terms(spec.affinity.pod_anti_affinity.required, namespace) if spec.affinity else (),
         tuple(sorted(ports)),
         terminating=metadata.deletion_timestamp is not None,
+        owner=_owner(metadata),
+        nominated_at=nominated_at,
     )

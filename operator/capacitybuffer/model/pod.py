@@ -8,9 +8,9 @@ from typing import TypeVar, cast
 from msgspec import Struct
 
 from capacitybuffer.model import wire
-from capacitybuffer.model.placement import Peer, read_peer
-from capacitybuffer.model.quantity import Amounts, amounts, resource_list
-from capacitybuffer.model.resources import Totals, declared_requests, pod_requests, raise_to
+from capacitybuffer.model.placement import ABOVE_ALL, Peer, read_peer
+from capacitybuffer.model.quantity import Amounts, amounts
+from capacitybuffer.model.resources import held_requests
 
 _Value = TypeVar("_Value", bound=Hashable)
 
@@ -27,6 +27,8 @@ class Pod(Struct, frozen=True, gc=False):
     created: str
     unschedulable: bool = False
     """The scheduler has turned it down, or a gate keeps it from looking."""
+    meant_for: str = ""
+    """While it is not bound, the node that its affinity names. That is how a DaemonSet places its Pods."""
 
 
 @lru_cache(maxsize=16384)
@@ -39,19 +41,22 @@ def _shared(value: _Value) -> _Value:
     return cast(_Value, _first_equal(value))
 
 
-def _held_requests(pod: wire.Pod) -> Totals:
-    """During an in-place resize a container holds the larger of its old and its new size."""
-    statuses = {s.name: s for s in pod.status.container_statuses + pod.status.init_container_statuses}
-    refused = any(c.type == "PodResizePending" and c.reason == "Infeasible" for c in pod.status.conditions)
+def _nominated_at(pod: wire.Pod) -> int | None:
+    if pod.spec.node_name or not pod.status.nominated_node_name:
+        return None
+    if pod.spec.priority is None:
+        # Only a manifest that no API server has seen names a class without its value.
+        return ABOVE_ALL - 1 if pod.spec.priority_class_name else 0
+    return pod.spec.priority
 
-    def needs(container: wire.Container) -> Totals:
-        status = statuses.get(container.name)
-        if status is None or status.resources is None:
-            return declared_requests(container)
-        held = raise_to(resource_list(status.resources.requests), resource_list(status.allocated_resources))
-        return held if refused else raise_to(held, declared_requests(container))
 
-    return pod_requests(pod.spec, needs)
+def _meant_for(spec: wire.PodSpec) -> str:
+    required = spec.affinity.node_affinity.required if spec.affinity and not spec.node_name else None
+    for term in required.node_selector_terms if required else ():
+        for field in term.match_fields:
+            if field.operator == "In" and field.values:
+                return field.values[0]
+    return ""
 
 
 def read_pod(pod: wire.Pod) -> Pod | None:
@@ -62,10 +67,11 @@ def read_pod(pod: wire.Pod) -> Pod | None:
     return Pod(
         node=sys.intern(pod.spec.node_name or pod.status.nominated_node_name),
         bound=bool(pod.spec.node_name),
-        requests=_shared(amounts(_held_requests(pod))),
-        peer=_shared(read_peer(metadata, pod.spec, metadata.namespace)),
+        requests=_shared(amounts(held_requests(pod))),
+        peer=_shared(read_peer(metadata, pod.spec, metadata.namespace, _nominated_at(pod))),
         host_network=pod.spec.host_network,
         on_every_node=any(owner.kind in ("DaemonSet", "Node") for owner in metadata.owner_references),
         created=metadata.creation_timestamp or "",
         unschedulable=any((c.type, c.status) == ("PodScheduled", "False") for c in pod.status.conditions),
+        meant_for=_meant_for(pod.spec),
     )

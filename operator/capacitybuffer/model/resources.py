@@ -44,11 +44,40 @@ def declared_requests(container: wire.Container) -> Totals:
     return resource_list(container.resources.requests)
 
 
-def pod_requests(spec: wire.PodSpec, needs: Callable[[wire.Container], Totals] = declared_requests) -> Totals:
-    total = container_peak(spec, needs)
+def pod_requests(spec: wire.PodSpec) -> Totals:
+    total = container_peak(spec, declared_requests)
     if spec.resources:
         total.update(resource_list(spec.resources.requests))
     return add(total, resource_list(spec.overhead))
+
+
+def held_requests(pod: wire.Pod) -> Totals:
+    """During an in-place resize a container, or the whole Pod, holds the larger of its old and its new size.
+
+    A new size that the kubelet has refused for good holds nothing.
+    """
+    spec, status = pod.spec, pod.status
+    of_containers = {each.name: each for each in status.container_statuses + status.init_container_statuses}
+    refused = any(each.type == "PodResizePending" and each.reason == "Infeasible" for each in status.conditions)
+
+    def needs(container: wire.Container) -> Totals:
+        reported = of_containers.get(container.name)
+        if reported is None:
+            return declared_requests(container)
+        held = _reported(reported)
+        return held if refused and reported.resources else raise_to(held, declared_requests(container))
+
+    total = container_peak(spec, needs)
+    if spec.resources and not (refused and status.resources):
+        total.update(resource_list(spec.resources.requests))
+    if status.resources:
+        raise_to(total, _reported(status))
+    return add(total, resource_list(spec.overhead))
+
+
+def _reported(status: wire.ContainerStatus | wire.PodStatus) -> Totals:
+    in_effect = resource_list(status.resources.requests) if status.resources else {}
+    return raise_to(in_effect, resource_list(status.allocated_resources))
 
 
 def pod_limits(spec: wire.PodSpec) -> Totals:

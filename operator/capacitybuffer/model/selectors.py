@@ -35,12 +35,14 @@ class Requirement(Struct, frozen=True, order=True):
                 return value is not None
             case "DoesNotExist":
                 return value is None
-        if value is None or len(self.values) != 1:
-            return False
-        threshold = self.values[0]
-        if not (_INTEGER.fullmatch(value) and _INTEGER.fullmatch(threshold)):
-            return False
-        return int(value) > int(threshold) if self.operator == "Gt" else int(value) < int(threshold)
+        return value is not None and len(self.values) == 1 and compares(value, self.operator, self.values[0])
+
+
+def compares(value: str, operator: str, threshold: str) -> bool:
+    """`Gt` or `Lt`. Neither holds unless both sides are 64-bit integers."""
+    if not all(_INTEGER.fullmatch(each) and -(2**63) <= int(each) < 2**63 for each in (value, threshold)):
+        return False
+    return int(value) > int(threshold) if operator == "Gt" else int(value) < int(threshold)
 
 
 Selector = tuple[Requirement, ...]

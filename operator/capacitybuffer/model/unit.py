@@ -48,6 +48,8 @@ class Unit(Struct, frozen=True, cache_hash=True):
     may_preempt: bool
     quota_scopes: frozenset[str]
     unmodelled: tuple[str, ...]
+    node_features: tuple[str, ...] = ()
+    """Those that its node must declare."""
 
     @property
     def serverless_only(self) -> bool:
@@ -69,12 +71,16 @@ def read_plain_unit(namespace: str, pod: wire.UnitTemplate) -> Unit:
     """Without what it asks of a provider. A buffer's unit is read by `engine.units.read_unit`, which adds that."""
     spec = pod.spec
     hard_spread = [c for c in spec.topology_spread_constraints if c.when_unsatisfiable == "DoNotSchedule"]
+    affinity = spec.affinity.pod_affinity.required if spec.affinity else []
+    if spec.node_name:
+        # It skips the scheduler, and the kubelet checks neither.
+        hard_spread, affinity = [], []
     return Unit(
         requests=amounts(pod_requests(spec)),
         limits=amounts(pod_limits(spec)),
         peer=read_peer(pod.metadata, spec, namespace),
         node_rules=read_node_rules(spec),
-        affinity=read_terms(spec.affinity.pod_affinity.required, namespace) if spec.affinity else (),
+        affinity=read_terms(affinity, namespace),
         spread=tuple(read_spread(constraint, namespace) for constraint in hard_spread),
         host_network=spec.host_network,
         serverless=(),
@@ -108,7 +114,10 @@ def _quota_scopes(spec: wire.UnitSpec) -> frozenset[str]:
 def _unmodelled(pod: wire.UnitTemplate) -> tuple[str, ...]:
     spec = pod.spec
     claims = STAND_IN_ANNOTATION in pod.metadata.annotations or any(_CLAIMING_VOLUMES & v.keys() for v in spec.volumes)
+    gates = ", ".join(str(gate.get("name")) for gate in spec.scheduling_gates)
     uses = {
+        f"its scheduling gates ({gates}), which keep each Pod waiting until they are removed": bool(gates),
+        "the rules of its scheduling group": bool(spec.scheduling_group),
         "volume limits and volume topology": claims,
         "DRA claims": bool(spec.resource_claims),
         f"the rules of scheduler {spec.scheduler_name}": spec.scheduler_name not in ("", "default-scheduler"),

@@ -140,6 +140,11 @@ class PodSpec(Wire):
     affinity: Affinity | None = None
 
 
+class ExistingSpec(PodSpec):
+    priority: int | None = None
+    priority_class_name: str = ""
+
+
 class UnitSpec(PodSpec):
     """What matters about a Pod that is still to be scheduled."""
 
@@ -150,6 +155,8 @@ class UnitSpec(PodSpec):
     priority_class_name: str = ""
     preemption_policy: str = ""
     scheduler_name: str = ""
+    scheduling_gates: list[Json] = []
+    scheduling_group: Json = {}
     active_deadline_seconds: int | None = None
     volumes: list[Json] = []
     resource_claims: list[Json] = []
@@ -177,10 +184,12 @@ class PodStatus(Wire):
     conditions: list[Condition] = []
     container_statuses: list[ContainerStatus] = []
     init_container_statuses: list[ContainerStatus] = []
+    resources: Resources | None = None
+    allocated_resources: dict[str, Quantity] = {}
 
 
 class Pod(Object):
-    spec: PodSpec = field(default_factory=PodSpec)
+    spec: ExistingSpec = field(default_factory=ExistingSpec)
     status: PodStatus = field(default_factory=PodStatus)
 
 
@@ -193,6 +202,7 @@ class NodeSpec(Wire):
 class NodeStatus(Wire):
     allocatable: dict[str, Quantity] = {}
     capacity: dict[str, Quantity] = {}
+    declared_features: list[str] = []
     conditions: list[Condition] = []
 
 

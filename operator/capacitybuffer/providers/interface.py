@@ -31,6 +31,8 @@ class Density(Struct, frozen=True):
     known: bool = True
     advertised: int | None = None
     """The node's own figure. It is already less the Pods that hold an address without requesting one."""
+    advertised_as: str = ""
+    """The extended resource that carries that figure."""
 
     @property
     def for_user(self) -> int:
@@ -94,7 +96,9 @@ class Provider(ABC):
     passing_taints: ClassVar[tuple[str, ...]] = ()
     """Prefixes of the taints that the cloud puts on a node only while it starts or goes."""
     address_resources: ClassVar[tuple[str, ...]] = ()
-    """The extended resources by which nodes advertise Pod addresses. Placeholders request the first."""
+    """The extended resources by which nodes advertise Pod addresses."""
+    own_interface_resources: ClassVar[tuple[str, ...]] = ()
+    """A Pod that requests one of these gets its address with it, and takes none of the node's."""
     serverless_name: ClassVar[str]
     unknown_density: ClassVar[str]
     """The message for instance types whose density is not known, with `{types}` in it."""

@@ -84,6 +84,8 @@ def pause_pod(placeholder: Placeholder, anchored: bool, extra_resources: tuple[s
 
 
 def preemption_warning(unit: Unit, placeholder_priority: int) -> str:
+    if unit.node_rules.pinned_to:
+        return "warning: the workload has a nodeName, so it skips the scheduler and cannot preempt the placeholders"
     if not unit.may_preempt:
         return "warning: the workload has preemptionPolicy Never, so it cannot preempt the placeholders"
     if unit.priority <= placeholder_priority:
@@ -127,6 +129,7 @@ def _node_placement(source: Json) -> Json:
         spec["affinity"] = {"nodeAffinity": node_affinity}
     if node := source.get("nodeName"):
         require_of_nodes(spec, "matchFields", [{"key": "metadata.name", "operator": "In", "values": [node]}])
+        spec["tolerations"] = [*spec.get("tolerations", ()), {"operator": "Exists", "effect": "NoSchedule"}]
     return spec
 
 

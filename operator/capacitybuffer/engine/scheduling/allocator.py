@@ -19,6 +19,7 @@ from capacitybuffer.engine.scheduling.daemons import Daemons
 from capacitybuffer.engine.scheduling.fit import Fit, fit_units
 from capacitybuffer.engine.scheduling.neighbours import Allocation, Neighbours
 from capacitybuffer.engine.scheduling.nodes import Ints
+from capacitybuffer.engine.scheduling.nominations import Nominations
 from capacitybuffer.engine.scheduling.peers import PeerIndex
 from capacitybuffer.engine.scheduling.shortage import judge_density, judge_shortage
 from capacitybuffer.engine.scheduling.usage import usage_of
@@ -77,14 +78,12 @@ class Allocator:
         self._stocks = view.placeholders
         self._pods = view.pods.peers
         self._namespace_labels = view.namespace_labels
-        self._unclaimed = table.capacity - table.matrix(view.pods.usage.items()) - table.in_use()
+        used = table.matrix(view.pods.usage.items())
+        self._unclaimed = table.capacity - used - table.in_use()
         placeholders = (each.pod for stock in view.placeholders.values() for each in stock.bound)
         self._without_placeholders = self._unclaimed + table.matrix(usage_of(placeholders).items())
-        self._daemons = Daemons(
-            table.capacity - table.matrix(view.daemon_pods.usage.items()),
-            Neighbours(table, view.namespace_labels, view.daemon_pods.peers, PeerIndex(), ("", "", "")),
-            view.daemon_sets,
-        )
+        self._daemons = Daemons.of(view, used)
+        self._nominations = Nominations(view)
         self._balances = np.stack([self._unclaimed, self._without_placeholders])
         self._allocations: list[Allocation] = []
         self._checkpoints = [_Checkpoint(("", "", ""), self._balances.copy())]
@@ -94,6 +93,7 @@ class Allocator:
     def count(self, claim: Claim) -> tuple[Room, Fit]:
         self.withdraw(claim.order)
         free, not_held = self._balances_before(claim.order)
+        free = self._nominations.free_for(claim.unit, free)
         neighbours = Neighbours(self.table, self._namespace_labels, self._pods, self._allocation_peers, claim.order)
         if claim.placeholder:
             rooms = Rooms(self._unclaimed, self._without_placeholders, not_held)
@@ -103,7 +103,7 @@ class Allocator:
         contest = Contest(fit, free, neighbours, self._contenders)
         share = contest.share()
         if share.count and self._older_units_may_help(fit, neighbours):
-            alone = fit_units(claim.unit, share.count, self._unclaimed, neighbours.existing())
+            alone = self._alone(claim.unit, share.count, neighbours)
             if alone.count < share.count:
                 share = msgspec.structs.replace(share, count=alone.count, exact=share.exact and alone.exact)
         self._book_outcome(claim, fit, contest, share.count)
@@ -112,6 +112,9 @@ class Allocator:
             shortage = self._shortage(claim, fit, share, neighbours)
         density = judge_density(fit, self.table, share.slots_taken)
         return Room(share.count, density, shortage, unstated_requests=self.table.unstated_requests(fit.match)), fit
+
+    def _alone(self, unit: Unit, wanted: int, neighbours: Neighbours) -> Fit:
+        return fit_units(unit, wanted, self._nominations.free_for(unit, self._unclaimed), neighbours.existing())
 
     @staticmethod
     def _older_units_may_help(fit: Fit, neighbours: Neighbours) -> bool:
@@ -133,7 +136,7 @@ class Allocator:
     def _shortage(self, claim: Claim, fit: Fit, share: Share, neighbours: Neighbours) -> Finding:
         if share.count < fit.count and neighbours.met_older_units:
             # Where older units only made it look better, the cause shows without them.
-            alone = fit_units(claim.unit, claim.replicas, self._unclaimed, neighbours.existing())
+            alone = self._alone(claim.unit, claim.replicas, neighbours)
             fit = alone if alone.count == share.count else fit
         return judge_shortage(fit, share, self.table, self._daemons)
 

@@ -1,14 +1,16 @@
 """What DaemonSets do to a node that does not exist yet: the room that they take, and whether they shut a unit out."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from capacitybuffer.engine.scheduling.filter import Closed
 from capacitybuffer.engine.scheduling.neighbours import Neighbours
-from capacitybuffer.engine.scheduling.nodes import Ints, Mask, Match
+from capacitybuffer.engine.scheduling.nodes import ADDRESSES_ROW, ADVERTISED_ROW, Ints, Mask, Match
+from capacitybuffer.engine.scheduling.peers import PeerIndex
 from capacitybuffer.engine.scheduling.topology import restrictions
+from capacitybuffer.engine.scheduling.view import RoomView
 from capacitybuffer.model.names import HOSTNAME
 from capacitybuffer.model.placement import NodeRules, Peer
 from capacitybuffer.model.selectors import Requirement, Selector
@@ -40,6 +42,21 @@ class Daemons:
     room_when_new: Ints
     running: Neighbours
     declared: Sequence[Unit]
+    awaited: Mapping[str, Mask] = field(default_factory=dict)
+
+    @staticmethod
+    def of(view: RoomView, used: Ints) -> "Daemons":
+        """`used` is what all Pods take."""
+        table = view.nodes
+        by_daemons = table.matrix(view.daemon_pods.usage.items())
+        room = table.capacity - by_daemons
+        # What a node advertises is less the Pods that hold an address unasked. A new node has none of the tenants'.
+        by_tenants = used - by_daemons
+        unasked = np.maximum(by_tenants[ADDRESSES_ROW] - by_tenants[ADVERTISED_ROW], 0)
+        for resource, nodes in table.advertising.items():
+            room[[ADVERTISED_ROW, table.rows[resource]]] += unasked * nodes
+        running = Neighbours(table, view.namespace_labels, view.daemon_pods.peers, PeerIndex(), ("", "", ""))
+        return Daemons(room, running, view.daemon_sets, view.awaited)
 
     @property
     def peers(self) -> set[Peer]:

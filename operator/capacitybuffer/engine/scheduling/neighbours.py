@@ -9,7 +9,8 @@ import numpy as np
 from capacitybuffer.engine.scheduling.nodes import Ints, Mask, Needs, NodeTable
 from capacitybuffer.engine.scheduling.peers import PeerIndex
 from capacitybuffer.model.buffer import Order
-from capacitybuffer.model.placement import NamespaceLabels, Peer, PodTerm
+from capacitybuffer.model.placement import ABOVE_ALL, NamespaceLabels, Peer, PodTerm
+from capacitybuffer.model.unit import Unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,11 @@ class Allocation:
         return self.needs.vector * (self.units if self.held is None else self.units - self.held)
 
 
+def yields_from(unit: Unit) -> int:
+    """The lowest priority at which a nominated Pod comes before the unit. The kubelet knows of no nomination."""
+    return ABOVE_ALL if unit.node_rules.pinned_to else unit.priority
+
+
 @dataclass(eq=False)
 class Neighbours:
     table: NodeTable
@@ -39,6 +45,8 @@ class Neighbours:
     before: Order
     ignored: Callable[[Peer], bool] | None = None
     held_units_only: bool = False
+    nominated_from: int | None = None
+    """If set, the Pods that count are those nominated at this priority or higher, and not those that are bound."""
     met_older_units: bool = field(default=False, init=False)
     passed_over_units: bool = field(default=False, init=False)
     """Whether `held_units_only` has made a difference."""
@@ -57,6 +65,10 @@ class Neighbours:
     def with_held_units_only(self) -> "Neighbours":
         return replace(self, held_units_only=True)
 
+    def nominated_before(self, unit: Unit) -> "Neighbours":
+        """Only the Pods that are not on their nodes yet and have first claim. Each matters on that node alone."""
+        return replace(self, allocations=PeerIndex(), nominated_from=yields_from(unit))
+
     def peers(self) -> Iterable[Peer]:
         return self.pods.places.keys()
 
@@ -64,7 +76,9 @@ class Neighbours:
         """The Pods on these nodes, each kind with the names of those that it is on. This goes over all Pods."""
         names = {self.table.nodes[node].name for node in np.flatnonzero(nodes).tolist()}
         return {
-            peer: names & places.keys() for peer, places in self.pods.places.items() if not names.isdisjoint(places)
+            peer: names & places.keys()
+            for peer, places in self.pods.places.items()
+            if peer.nominated_at != ABOVE_ALL and not names.isdisjoint(places)
         }
 
     def selected_by(self, term: PodTerm, only: Callable[[Peer], bool] = lambda _: True) -> Ints:
@@ -96,7 +110,7 @@ class Neighbours:
     def _count_peers(self, peers: set[Peer]) -> Ints:
         counts = np.zeros(len(self.table), dtype=np.int64)
         for peer in peers:
-            if self.ignored and self.ignored(peer):
+            if not self._counts(peer):
                 continue
             for node, pods in self.pods.places.get(peer, {}).items():
                 if node in self.table.index:
@@ -105,6 +119,13 @@ class Neighbours:
                 if allocation.order < self.before:
                     counts[allocation.nodes] += self._units_of(allocation)
         return counts
+
+    def _counts(self, peer: Peer) -> bool:
+        if self.ignored and self.ignored(peer):
+            return False
+        if self.nominated_from is None:
+            return peer.nominated_at is None
+        return peer.nominated_at is not None and peer.nominated_at >= self.nominated_from
 
     def _units_of(self, allocation: Allocation) -> Ints | int:
         self.met_older_units = True

@@ -89,7 +89,8 @@ class Match:
     """Those of them that take Pods now."""
     all_known: bool
     """Whether the Pod density of each usable node is known."""
-    advertises_addresses: bool
+    advertised_as: tuple[str, ...]
+    """The resources by which matching nodes advertise their addresses."""
 
 
 class NodeTable:
@@ -101,7 +102,7 @@ class NodeTable:
         network: PodNetwork,
         cluster: Snapshot,
     ) -> None:
-        self.filters, self.provider = filters, provider
+        self.filters, self.provider, self.network = filters, provider, network
         self._live_cluster = cluster
         self.cluster = _copy_of(cluster, [kind for each in filters for kind in each.reads])
         """The kinds that filters read, as they were. A recount is sliced, and must not see a change half-way."""
@@ -123,7 +124,10 @@ class NodeTable:
         self.limits_density = any(
             density.for_user < most for density, most in zip(self.densities, max_pods.tolist(), strict=True)
         )
-        self._advertising = self.where(density.advertised is not None for density in self.densities)
+        self.advertising = {
+            resource: self.where(density.advertised_as == resource for density in self.densities)
+            for resource in sorted({density.advertised_as for density in self.densities} - {""})
+        }
         self.cordoned = self.where(node.cordoned for node in self.nodes)
         self.taint_set_of, self.taint_sets = _numbered(node.taints for node in self.nodes)
         self._kinds = _numbered((n.instance_type, d) for n, d in zip(self.nodes, self.densities, strict=True))[0]
@@ -179,7 +183,8 @@ class NodeTable:
 
     def unstated_requests(self, match: Match) -> tuple[str, ...]:
         """What each Pod on these nodes takes whether it asks or not. One that asks makes the scheduler feel it."""
-        return self.provider.address_resources[:1] if match.advertises_addresses else ()
+        # A Pod that asked for two would fit on neither kind of node.
+        return match.advertised_as if len(match.advertised_as) == 1 else ()
 
     def match(self, unit: Unit) -> Match:
         key = unit.node_rules, *[each.shape(unit) for each in self.filters]
@@ -205,7 +210,7 @@ class NodeTable:
             matching=np.flatnonzero(matching),
             usable=np.flatnonzero(usable),
             all_known=bool(self.known[usable].all()),
-            advertises_addresses=bool(self._advertising[matching].any()),
+            advertised_as=tuple(resource for resource, nodes in self.advertising.items() if nodes[matching].any()),
         )
 
     def satisfy(self, selector: Selector) -> Mask:

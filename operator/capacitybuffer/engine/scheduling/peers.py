@@ -16,14 +16,26 @@ class PeerIndex(Generic[Place]):
         self.places: dict[Peer, dict[Place, int]] = {}
         self._filed: dict[Hashable, set[Peer]] = {}
         self._frozen: PeerIndex[Place] | None = None
+        self.nominated = 0
+        """How many of the Pods are not on their nodes yet. Mostly none, which spares the filters a second look."""
 
     def freeze(self) -> "PeerIndex[Place]":
         """A copy that later changes do not reach. It shares each inner table until that table next changes."""
         frozen = self._frozen = PeerIndex()
         frozen.places, frozen._filed = self.places.copy(), self._filed.copy()
+        frozen.nominated = self.nominated
         return frozen
 
+    def branch(self) -> "PeerIndex[Place]":
+        """A copy of a frozen index, to add to."""
+        branch: PeerIndex[Place] = PeerIndex()
+        branch.places, branch._filed = self.places.copy(), self._filed.copy()
+        branch.nominated, branch._frozen = self.nominated, self
+        return branch
+
     def add(self, peer: Peer, place: Place, change: int) -> None:
+        if peer.nominated_at is not None:
+            self.nominated += change
         counts = self.places.get(peer)
         if counts is None:
             counts = self.places[peer] = {}

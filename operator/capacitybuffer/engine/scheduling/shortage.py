@@ -54,7 +54,7 @@ def judge_shortage(fit: Fit, share: Share, table: NodeTable, daemons: Daemons) -
         cause = f"a DaemonSet keeps the unit off every matching node by {new_nodes.obstruction.cause}"
         return Reason.UNIT_TOO_LARGE, f"{cause}, and would on a new one too"
     estimate = nodes_needed(fit, fit.wanted - share.count, table, new_nodes.units)
-    return Reason.WAITING_FOR_CAPACITY, f"{_causes(fit, share, table)}; {estimate}"
+    return Reason.WAITING_FOR_CAPACITY, f"{_causes(fit, share, table)}{_kept_for_daemons(fit, daemons)}; {estimate}"
 
 
 def scarcest_resource(fit: Fit, positions: Ints | slice = slice(None)) -> str:
@@ -104,6 +104,11 @@ def _cause(fit: Fit, table: NodeTable) -> str:
     )
 
 
+def _kept_for_daemons(fit: Fit, daemons: Daemons) -> str:
+    names = {name for name, nodes in daemons.awaited.items() if nodes[fit.match.usable].any()}
+    return f"; room is kept for DaemonSet Pods that are not on their nodes yet ({_some(names)})" if names else ""
+
+
 def _running_out(resource: str, where: str, fit: Fit, table: NodeTable) -> str:
     if resource in DENSITY:
         return f"Pod slots run out {where} ({_holds(fit, table)})"
@@ -150,7 +155,8 @@ def _no_matching_nodes(fit: Fit, table: NodeTable) -> Finding:
 
 def _too_large(fit: Fit, table: NodeTable, room_when_new: Ints) -> str:
     matching = fit.match.matching
-    for capacity, state in ((table.capacity, "even when empty"), (room_when_new, "beside its DaemonSet Pods")):
+    when_empty = np.maximum(table.capacity, room_when_new)
+    for capacity, state in ((when_empty, "even when empty"), (room_when_new, "beside its DaemonSet Pods")):
         most = capacity[fit.needs.rows][:, matching].max(axis=1)
         for name, has, needs in zip(fit.needs.names, most.tolist(), fit.needs.amounts.ravel().tolist(), strict=True):
             if has < needs:

@@ -20,7 +20,7 @@ def usage_of(pods: Iterable[Pod]) -> Usage:
 def charge(usage: Usage, pod: Pod, sign: int) -> None:
     """A node's totals are replaced and never changed, so a shallow copy of `usage` stays as it was."""
     used = dict(usage.get(pod.node, {}))
-    for name, amount in footprint(pod.requests, pod.host_network).items():
+    for name, amount in footprint(pod.requests, pod.host_network, running=pod.bound).items():
         used[name] = used.get(name, 0) + sign * amount
     if used[POD_SLOTS]:
         usage[pod.node] = used

@@ -5,10 +5,10 @@ heard of, or a Pod's anti-affinity without its requests.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from capacitybuffer.engine.holding.stock import Stock
-from capacitybuffer.engine.scheduling.nodes import NodeTable
+from capacitybuffer.engine.scheduling.nodes import Mask, NodeTable
 from capacitybuffer.engine.scheduling.peers import PeerIndex
 from capacitybuffer.engine.scheduling.usage import Usage
 from capacitybuffer.model.placement import NamespaceLabels
@@ -19,6 +19,8 @@ from capacitybuffer.model.unit import Unit
 class PodsOnNodes:
     usage: Usage
     peers: PeerIndex[str]
+    nominated: Mapping[int, Usage] = field(default_factory=dict)
+    """By priority, the part of `usage` that is kept for nominated Pods."""
 
 
 @dataclass(frozen=True)
@@ -31,3 +33,5 @@ class RoomView:
     placeholders: Mapping[str, Stock]
     """By buffer id."""
     namespace_labels: NamespaceLabels
+    awaited: Mapping[str, Mask] = field(default_factory=dict)
+    """By DaemonSet, the nodes on which `pods` has one of its Pods that is still to come."""

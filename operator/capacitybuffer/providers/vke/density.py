@@ -1,7 +1,5 @@
 """How many Pods a VKE node really holds. Its network model can run out of addresses well before max-pods."""
 
-from collections.abc import Iterable
-
 import msgspec
 from msgspec import Struct
 
@@ -11,9 +9,10 @@ from capacitybuffer.model.quantity import ONE
 from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.providers.interface import Density
 from capacitybuffer.providers.vke.catalogue import Catalogue
-from capacitybuffer.providers.vke.config import Network
+from capacitybuffer.providers.vke.config import ECSType, Network
 
 ENI_IP = "vke.volcengine.com/eni-ip"
+ENI = "vke.volcengine.com/eni"
 BRANCH_ENI = "vke.volcengine.com/branch-eni"
 TRUNK_ANNOTATION = "k8s.volcengine.com/trunk-eni"
 VPC_CNI_AGENT = ("kube-system", "cello")
@@ -23,18 +22,21 @@ FLANNEL_AGENT = ("kube-flannel", "kube-flannel-ds")
 def network_model(network: Network, snapshot: Snapshot) -> str:
     if network.model != "auto":
         return network.model
-    if snapshot[DAEMON_SET].get(VPC_CNI_AGENT) is not None or _any_advertises_addresses(snapshot[NODE].values()):
+    if snapshot[DAEMON_SET].get(VPC_CNI_AGENT) is not None or any(map(_advertised_as, snapshot[NODE].values())):
         return "vpc-cni"
     return "other" if snapshot[DAEMON_SET].get(FLANNEL_AGENT) is None else "flannel"
 
 
-def _any_advertises_addresses(nodes: Iterable[Node]) -> bool:
-    return any(ENI_IP in node.allocatable for node in nodes)
+def _advertised_as(node: Node) -> str:
+    """A node that shares its ENIs may advertise `eni` as well. One that has only `eni` gives each Pod a whole one."""
+    return next((resource for resource in (ENI_IP, ENI) if resource in node.allocatable), "")
 
 
 def density_of(node: Node, model: str, network: Network, catalogue: Catalogue) -> Density:
     max_pods = node.allocatable.get("pods", 0) // ONE
-    if model == "vpc-cni" and not node.virtual:
+    # A pool's next node may be the first to show the model.
+    shows_vpc_cni = network.model == "auto" and _advertised_as(node)
+    if (model == "vpc-cni" or shows_vpc_cni) and not node.virtual:
         return _vpc_cni(node, max_pods, network, catalogue)
     if model == "flannel" and not node.virtual:
         if limit := network.flannel_max_pods_per_node:
@@ -46,24 +48,38 @@ def density_of(node: Node, model: str, network: Network, catalogue: Catalogue) -
 
 def _vpc_cni(node: Node, max_pods: int, network: Network, catalogue: Catalogue) -> Density:
     addresses, advertised, steps = None, None, []
-    advertised_branches = node.allocatable.get(BRANCH_ENI, 0) // ONE
-    if ecs := catalogue.ecs.get(node.instance_type):
-        annotation = node.annotations.get(TRUNK_ANNOTATION)
-        trunk = annotation is not None or (network.trunk_eni and ecs.branch_enis > 0)
-        reserved, branches = (2, _branch_limit(annotation or "")) if trunk else (1, 0)
-        if branches is None:
-            branches = advertised_branches or ecs.branch_enis
-        addresses = max(0, ecs.enis - reserved) * ecs.ips_per_eni + branches
-        plus_branches = f" + {branches} branches" if trunk else ""
-        steps.append(
-            f"({ecs.enis} ENIs - {reserved}) x {ecs.ips_per_eni} + 1{plus_branches} = {addresses + 1}, "
-            f"{addresses} for the user"
-        )
-    if ENI_IP in node.allocatable:
-        advertised = node.allocatable[ENI_IP] // ONE + advertised_branches
-        steps.append(f"{advertised} addresses advertised")
+    resource = _advertised_as(node)
+    ecs = catalogue.ecs.get(node.instance_type)
+    if ecs:
+        addresses, step = _by_formula(ecs, _branches(node, ecs, network), exclusive=resource == ENI)
+        steps.append(step)
+    if resource:
+        advertised = node.allocatable[resource] // ONE
+        steps.append(f"{advertised} {'exclusive ENIs' if resource == ENI else 'addresses'} advertised")
     formula = "; ".join([*(steps or ["ENIs unknown"]), f"max-pods {max_pods}"])
-    return Density(max_pods, addresses, formula, known=bool(steps), advertised=advertised)
+    return Density(max_pods, addresses, formula, known=bool(steps), advertised=advertised, advertised_as=resource)
+
+
+def _by_formula(ecs: ECSType, branches: int | None, exclusive: bool) -> tuple[int, str]:
+    """The addresses for ordinary Pods, which get no branch, and the working."""
+    reserved = 1 if branches is None else 2
+    per_eni = 1 if exclusive else ecs.ips_per_eni
+    addresses = max(0, ecs.enis - reserved) * per_eni
+    start = f"({ecs.enis} ENIs - {reserved}) x {per_eni} + 1"
+    if branches is None:
+        return addresses, f"{start} = {addresses + 1}, {addresses} for the user"
+    total = addresses + 1 + branches
+    return addresses, f"{start} + {branches} branches = {total}, {addresses} for Pods that request no branch"
+
+
+def _branches(node: Node, ecs: ECSType, network: Network) -> int | None:
+    """None for a node with no trunk."""
+    annotation = node.annotations.get(TRUNK_ANNOTATION)
+    advertised = node.allocatable.get(BRANCH_ENI, 0) // ONE
+    if annotation is None and not advertised and not (network.trunk_eni and ecs.branch_enis):
+        return None
+    annotated = _branch_limit(annotation or "")
+    return (advertised or ecs.branch_enis) if annotated is None else annotated
 
 
 class _Trunk(Struct, rename="camel"):

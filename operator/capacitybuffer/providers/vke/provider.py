@@ -4,6 +4,7 @@ from capacitybuffer.engine.reasons import Reason, Type
 from capacitybuffer.model.config import Config
 from capacitybuffer.model.names import Key
 from capacitybuffer.model.node import Node
+from capacitybuffer.model.quantity import ONE
 from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.text import quoted, suggestion
 from capacitybuffer.model.unit import Unit
@@ -22,7 +23,8 @@ class VKE(Provider):
     config_type = VKEConfig
     node_annotations = frozenset({density.TRUNK_ANNOTATION})
     passing_taints = ("vke.volcengine.com/node-initializing", "node.willDelete")
-    address_resources = (density.ENI_IP, density.BRANCH_ENI)
+    address_resources = (density.ENI_IP, density.ENI)
+    own_interface_resources = (density.BRANCH_ENI,)
     serverless_name = "VCI"
     unknown_density = (
         "the ENI figures of {types} are unknown, so only max-pods was applied: add them to ecsInstanceTypes"
@@ -53,7 +55,11 @@ class VKE(Provider):
         if instance_type not in known:
             hint = suggestion(instance_type, known)
             raise ValueError(f"{quoted(instance_type)} is not in the catalogue{hint}: add it to ecsInstanceTypes")
-        return fresh_node(known[instance_type], max_pods)
+        ecs = known[instance_type]
+        node = fresh_node(ecs, max_pods)
+        if self._network.trunk_eni and ecs.branch_enis:
+            node.allocatable[density.BRANCH_ENI] = ecs.branch_enis * ONE
+        return node
 
     read_serverless = staticmethod(read_vci_request)
 

@@ -102,6 +102,9 @@ class Contenders:
             apart.setdefault(term.topology_key, []).extend(index.selected_by(term, labels))
         for key, peer in index.repelling(unit.peer, labels):
             apart.setdefault(key, []).append(peer)
+        if unit.node_rules.pinned_to:
+            # It skips the scheduler, which alone checks anti-affinity.
+            apart = {}
         closing += [(f"Pod anti-affinity on {key}", key, older(peers)) for key, peers in sorted(apart.items())]
         for spread in unit.spread:
             key, counted = spread.term.topology_key, older(index.selected_by(spread.term, labels))

@@ -1,6 +1,7 @@
 """The scheduler's rules, one to a file. Messages name them in this order."""
 
 from capacitybuffer.engine.scheduling.filter import Filter
+from capacitybuffer.engine.scheduling.filters.declared_features import DeclaredFeatures
 from capacitybuffer.engine.scheduling.filters.host_ports import HostPorts
 from capacitybuffer.engine.scheduling.filters.node_affinity import NodeAffinity
 from capacitybuffer.engine.scheduling.filters.node_name import NodeName
@@ -20,6 +21,7 @@ FILTERS: tuple[Filter, ...] = (
     NodeName(),
     Taints(),
     Unschedulable(),
+    DeclaredFeatures(),
     HostPorts(),
     PodAntiAffinity(),
     PodAffinity(),

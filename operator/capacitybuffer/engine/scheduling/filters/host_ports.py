@@ -14,5 +14,8 @@ _CAUSE = "host ports"
 class HostPorts(Filter):
     def restrict(self, unit: Unit, match: Match, neighbours: Neighbours) -> Iterator[Restriction]:
         if unit.peer.ports:
-            yield Closed(_CAUSE, neighbours.holding_ports_of(unit.peer) > 0, by_pods_on=HOSTNAME)
+            holding = neighbours.holding_ports_of(unit.peer)
+            if neighbours.pods.nominated:
+                holding += neighbours.nominated_before(unit).holding_ports_of(unit.peer)
+            yield Closed(_CAUSE, holding > 0, by_pods_on=HOSTNAME)
             yield OnePerNode(_CAUSE)

@@ -13,6 +13,11 @@ from capacitybuffer.model.unit import Unit
 
 class PodAntiAffinity(Filter):
     def restrict(self, unit: Unit, match: Match, neighbours: Neighbours) -> Iterator[Restriction]:
+        if unit.node_rules.pinned_to:
+            # It skips the scheduler, and the kubelet does not check this.
+            return
+        if neighbours.pods.nominated:
+            yield from _closed_by_nominated(unit, neighbours.nominated_before(unit))
         for term in unit.peer.anti_affinity:
             key = term.topology_key
             yield Closed(_cause(key), neighbours.near(neighbours.selected_by(term), key), by_pods_on=key)
@@ -20,6 +25,13 @@ class PodAntiAffinity(Filter):
                 yield _one_per_domain(key, neighbours.table)
         for key, repelling in neighbours.repelling(unit.peer).items():
             yield Closed(_cause(key), neighbours.near(repelling, key), by_pods_on=key)
+
+
+def _closed_by_nominated(unit: Unit, nominated: Neighbours) -> Iterator[Closed]:
+    repelled = [(term.topology_key, nominated.selected_by(term)) for term in unit.peer.anti_affinity]
+    for key, pods in (*repelled, *nominated.repelling(unit.peer).items()):
+        labelled = nominated.table.domains(key)[0] >= 0
+        yield Closed(_cause(key), (pods > 0) & labelled, by_pods_on=HOSTNAME)
 
 
 def _cause(topology_key: str) -> str:

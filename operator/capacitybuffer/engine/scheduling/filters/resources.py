@@ -20,6 +20,7 @@ from capacitybuffer.providers.interface import Density
 from capacitybuffer.providers.registry import PROVIDERS
 
 _ADDRESS_RESOURCES = [name for provider in PROVIDERS for name in provider.address_resources]
+_OWN_INTERFACE_RESOURCES = [name for provider in PROVIDERS for name in provider.own_interface_resources]
 
 
 class Resources(Filter):
@@ -47,12 +48,11 @@ def _taken_by_new_pod(requests: Amounts, host_network: bool) -> Taken:
 def footprint(requests: Amounts, host_network: bool, running: bool = True) -> dict[str, int]:
     """All that one Pod takes from a node, in the scheduler's units, with Pod density first."""
     requested = {name: scheduler_amount(name, amount) for name, amount in requests}
+    asked = max(requested.get(name, 0) for name in _ADDRESS_RESOURCES)
     if host_network:
+        # It needs no address, but what it asks for is no longer advertised to others.
+        return {POD_SLOTS: 1} | requested | ({ADVERTISED: asked} if running and asked else {})
+    if not asked and any(name in requested for name in _OWN_INTERFACE_RESOURCES):
         return {POD_SLOTS: 1} | requested
     # A node has already taken a running Pod that requests no address off what it advertises.
-    advertised = 0
-    for name in _ADDRESS_RESOURCES:
-        advertised += requested.get(name, 0)
-    if not running:
-        advertised = max(advertised, 1)
-    return {POD_SLOTS: 1, ADDRESSES: 1, ADVERTISED: advertised} | requested
+    return {POD_SLOTS: 1, ADDRESSES: 1, ADVERTISED: asked if running else max(asked, 1)} | requested

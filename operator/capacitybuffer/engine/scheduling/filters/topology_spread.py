@@ -1,14 +1,19 @@
 """`DoNotSchedule` spread. Where it counts the unit's own kind, each unit placed changes what the next may do."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+import msgspec
 import numpy as np
 
 from capacitybuffer.engine.scheduling.filter import Cap, Closed, Filter, Restriction
 from capacitybuffer.engine.scheduling.neighbours import Neighbours
-from capacitybuffer.engine.scheduling.nodes import Mask, Match, sum_by
+from capacitybuffer.engine.scheduling.nodes import Ints, Mask, Match, sum_by
+from capacitybuffer.model.names import HOSTNAME
 from capacitybuffer.model.placement import Spread
 from capacitybuffer.model.unit import Unit
+
+_MOST_FURTHER_CAPS = 3
 
 
 class TopologySpread(Filter):
@@ -27,19 +32,61 @@ class TopologySpread(Filter):
             if spread.honours_taints:
                 included &= match.tolerated
             if included.any():
-                yield _restriction(spread, unit, included, neighbours)
+                yield from _restrictions(spread, unit, included, neighbours)
 
 
-def _restriction(spread: Spread, unit: Unit, included: Mask, neighbours: Neighbours) -> Cap | Closed:
+def _restrictions(spread: Spread, unit: Unit, included: Mask, neighbours: Neighbours) -> Iterator[Cap | Closed]:
     key = spread.term.topology_key
     cause = f"topology spread over {key}"
     ids, values = neighbours.table.domains(key)
     pods = neighbours.selected_by(spread.term, lambda peer: not peer.terminating)
+    nominated = _nominated(spread, unit, neighbours) * included
+    if nominated.any() and neighbours.held_units_only:
+        # Placeholders are laid out for when those Pods are bound, so that none has to move twice.
+        pods, nominated = pods + nominated, np.zeros_like(nominated)
+        neighbours.passed_over_units = True
     counts = sum_by(ids[included], pods[included], len(values))
     contenders = np.bincount(ids[included], minlength=len(values)) > 0
     # While there are fewer domains than minDomains, the emptiest counts as 0.
     missing = max(0, spread.min_domains - int(contenders.sum()))
     if spread.term.selects(unit.peer, neighbours.namespace_labels):
-        return Cap(cause, key, ids, counts, spread.max_skew, None if missing else contenders, missing)
+        cap = Cap(cause, key, ids, counts, spread.max_skew, None if missing else contenders, missing)
+        yield from _with_nominated(cap, nominated)
+        return
     emptiest = 0 if missing else counts[contenders].min()
-    return Closed(cause, (counts - emptiest > spread.max_skew)[ids], by_pods_on=key)
+    yield Closed(cause, (counts - emptiest > spread.max_skew)[ids], by_pods_on=key)
+    if nominated.any():
+        closed = np.zeros_like(included)
+        for node in np.flatnonzero(nominated):
+            raised = _raised(counts, ids[node], nominated[node])
+            emptiest = 0 if missing else raised[contenders].min()
+            closed[node] = raised[ids[node]] + spread.empty_selector - emptiest > spread.max_skew
+        yield Closed(cause, closed, by_pods_on=HOSTNAME)
+
+
+def _nominated(spread: Spread, unit: Unit, neighbours: Neighbours) -> Ints:
+    if not neighbours.pods.nominated:
+        return np.zeros(len(neighbours.table), dtype=np.int64)
+    # An empty selector counts no bound Pod, but the scheduler matches it with nominated ones, and with the unit.
+    term = msgspec.structs.replace(spread.term, selector=()) if spread.empty_selector else spread.term
+    return neighbours.nominated_before(unit).selected_by(term)
+
+
+def _with_nominated(cap: Cap, nominated: Ints) -> Iterator[Cap | Closed]:
+    """A node must pass both with and without the Pods nominated to it, so they hold it back and help no other.
+
+    That is one more cap for each domain that has some. It holds back the domain's other nodes too, so it may err low.
+    """
+    yield cap
+    domains = np.unique(cap.domains[nominated > 0])
+    for domain in domains[:_MOST_FURTHER_CAPS]:
+        yield replace(cap, counts=_raised(cap.counts, domain, nominated[cap.domains == domain].max()))
+    if len(domains) > _MOST_FURTHER_CAPS:
+        beyond = np.isin(cap.domains, domains[_MOST_FURTHER_CAPS:])
+        yield Closed(cap.cause, beyond & (nominated > 0), by_pods_on=HOSTNAME)
+
+
+def _raised(counts: Ints, domain: int, pods: int) -> Ints:
+    raised = counts.copy()
+    raised[domain] += pods
+    return raised
