@@ -77,6 +77,8 @@ def groups_of(table: NodeTable, topology: Topology, nodes: Ints, room: Ints) -> 
 
 def _worst_group(table: NodeTable, topology: Topology, nodes: Ints, room: Ints, wanted: int) -> tuple[Filled, Ints]:
     """We cannot know where the scheduler puts the first of units that stay together, so assume the worst place."""
+    if not (topology.caps or topology.follows_first):
+        return Filled(min(wanted, int(room.sum())), []), np.arange(len(room))
     groups = groups_of(table, topology, nodes, room) if wanted else []
     outcomes = [(fill(topology.caps, nodes[group], room[group], wanted), group) for group in groups]
     # A group that cannot take the first unit is never chosen.

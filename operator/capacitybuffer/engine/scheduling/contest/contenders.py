@@ -1,12 +1,12 @@
 """The buffers whose units have a choice of nodes, kept so that a younger one can weigh them all in one step."""
 
 import bisect
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
-from capacitybuffer.engine.scheduling.nodes import Ints, Mask, Needs, NodeTable
+from capacitybuffer.engine.scheduling.nodes import Ints, Needs, NodeTable
 from capacitybuffer.engine.scheduling.peers import PeerIndex
 from capacitybuffer.model.buffer import Order
 from capacitybuffer.model.placement import NamespaceLabels, Peer
@@ -61,37 +61,55 @@ class Contenders:
         self._all: list[Contender] = []
         self._peers: PeerIndex[Contender] = PeerIndex()
         self._classes: dict[tuple[bytes, Needs], int] = {}
-        self._class_and_units = np.zeros((16, 2), dtype=np.int64)
+        self._node_sets: dict[bytes, int] = {}
+        # By class: its units, what one needs, and the number of its set of nodes. These grow as needed.
+        self._units = np.zeros(16, dtype=np.int64)
         self._vectors = np.zeros((16, len(table.capacity)), dtype=np.int64)
+        self._node_set_of = np.zeros(16, dtype=np.int64)
         self._node_bits = np.zeros((16, -(-len(table) // 8)), dtype=np.uint8)
+        self._members: list[list[Contender]] = []
 
     def add(self, contender: Contender) -> None:
-        key = contender.node_bits, contender.needs
-        if key not in self._classes:
-            number = self._classes[key] = len(self._classes)
-            self._vectors, self._node_bits = _with_row(self._vectors, number), _with_row(self._node_bits, number)
-            self._vectors[number] = contender.needs.vector.ravel()
-            self._node_bits[number] = np.frombuffer(contender.node_bits, dtype=np.uint8)
-        position, end = self._position(contender.order), len(self._all)
-        rows = self._class_and_units = _with_row(self._class_and_units, end)
-        rows[position + 1 : end + 1] = rows[position:end]
-        rows[position] = self._classes[key], contender.most
-        self._all.insert(position, contender)
+        number = self._class_of(contender)
+        self._units[number] += contender.most
+        self._members[number].append(contender)
+        self._all.insert(self._position(contender.order), contender)
         self._peers.add(contender.unit.peer, contender, 1)
 
     def withdraw(self, order: Order) -> None:
-        position, end = self._position(order), len(self._all)
-        if position < end and self._all[position].order == order:
-            self._class_and_units[position : end - 1] = self._class_and_units[position + 1 : end]
+        position = self._position(order)
+        if position < len(self._all) and self._all[position].order == order:
             contender = self._all.pop(position)
+            number = self._class_of(contender)
+            self._units[number] -= contender.most
+            self._members[number].remove(contender)
             self._peers.add(contender.unit.peer, contender, -1)
 
-    def before(self, order: Order) -> "Older":
-        end, classes = self._position(order), len(self._classes)
-        return Older(self._all, self._class_and_units[:end], self._vectors[:classes], self._node_bits[:classes])
+    def sharing(self, node_bits: bytes, order: Order) -> "Older":
+        """The older ones that could use any of those nodes."""
+        common = self._node_bits[: len(self._node_sets)] & np.frombuffer(node_bits, dtype=np.uint8)
+        overlaps = common.max(axis=1, initial=0)
+        classes = overlaps[self._node_set_of[: len(self._classes)]].nonzero()[0]
+        units = self._units[classes]
+        if self._position(order) < len(self._all):
+            members = (self._members[number] for number in classes.tolist())
+            units = np.array([sum(each.most for each in its if each.order < order) for its in members], dtype=np.int64)
+        present = units.nonzero()[0]
+        return Older(classes[present], units[present], self._vectors[classes[present]])
+
+    def node_bits_of(self, older: "Older") -> np.ndarray:
+        """A row for each class."""
+        return self._node_bits[self._node_set_of[older.classes]]
+
+    def members(self, older: "Older", order: Order) -> Iterator[Contender]:
+        for number in older.classes.tolist():
+            yield from (each for each in self._members[number] if each.order < order)
 
     def ties(self, unit: Unit, order: Order) -> Ties:
         index, labels, ties = self._peers, self._namespace_labels, Ties()
+        repelling = list(index.repelling(unit.peer, labels))
+        if not (repelling or unit.peer.ports or unit.peer.anti_affinity or unit.spread or unit.affinity):
+            return ties
 
         def older(peers: list[Peer]) -> set[Contender]:
             return {each for peer in peers for each in index.places[peer] if each.order < order}
@@ -100,7 +118,7 @@ class Contenders:
         apart: dict[str, list[Peer]] = {}
         for term in unit.peer.anti_affinity:
             apart.setdefault(term.topology_key, []).extend(index.selected_by(term, labels))
-        for key, peer in index.repelling(unit.peer, labels):
+        for key, peer in repelling:
             apart.setdefault(key, []).append(peer)
         if unit.node_rules.pinned_to:
             # It skips the scheduler, which alone checks anti-affinity.
@@ -120,37 +138,32 @@ class Contenders:
         ties.may_open_nodes |= bool(ties.anchoring)
         return ties
 
+    def _class_of(self, contender: Contender) -> int:
+        bits = contender.node_bits
+        if bits not in self._node_sets:
+            self._node_bits = _with_row(self._node_bits, len(self._node_sets), np.frombuffer(bits, dtype=np.uint8))
+            self._node_sets[bits] = len(self._node_sets)
+        if (bits, contender.needs) not in self._classes:
+            number = self._classes[bits, contender.needs] = len(self._classes)
+            self._units = _with_row(self._units, number, 0)
+            self._vectors = _with_row(self._vectors, number, contender.needs.vector.ravel())
+            self._node_set_of = _with_row(self._node_set_of, number, self._node_sets[bits])
+            self._members.append([])
+        return self._classes[bits, contender.needs]
+
     def _position(self, order: Order) -> int:
         if not self._all or self._all[-1].order < order:
             return len(self._all)
         return bisect.bisect_left(self._all, order, key=lambda contender: contender.order)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Older:
-    """The contenders before some buffer. It is good until the next change to them."""
+    """Some classes of contenders, each with how many units are older than some buffer, and a row for what one needs."""
 
-    contenders: list[Contender]
-    """May go on past the older ones."""
-    class_and_units: Ints
+    classes: Ints
+    units: Ints
     vectors: Ints
-    """A row for each class, as is the next."""
-    node_bits: np.ndarray
-
-    @cached_property
-    def units(self) -> Ints:
-        """For each class."""
-        classes, units = self.class_and_units.T
-        return np.bincount(classes, units, len(self.vectors)).astype(np.int64)
-
-    def classes_on(self, node_bits: bytes) -> Mask:
-        overlap: Mask = (self.node_bits & np.frombuffer(node_bits, dtype=np.uint8)).any(axis=1)
-        return overlap & (self.units > 0)
-
-    def members(self, classes: Mask, most: int) -> list[Contender] | None:
-        """None if there are more than `most`."""
-        positions = classes[self.class_and_units[:, 0]].nonzero()[0]
-        return None if len(positions) > most else [self.contenders[position] for position in positions.tolist()]
 
 
 def packed(nodes: Ints, size: int) -> bytes:
@@ -159,5 +172,8 @@ def packed(nodes: Ints, size: int) -> bytes:
     return np.packbits(mask).tobytes()
 
 
-def _with_row(array: np.ndarray, row: int) -> np.ndarray:
-    return array if row < len(array) else np.concatenate([array, np.zeros_like(array)])
+def _with_row(array: np.ndarray, row: int, value: np.ndarray | int) -> np.ndarray:
+    if row == len(array):
+        array = np.concatenate([array, np.zeros_like(array)])
+    array[row] = value
+    return array

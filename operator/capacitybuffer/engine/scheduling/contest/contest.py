@@ -3,7 +3,7 @@
 A quick bound settles most. Where it shows a loss, a small contest is searched for its exact worst case.
 """
 
-from functools import cached_property
+from itertools import islice
 
 import numpy as np
 from msgspec import Struct
@@ -16,7 +16,7 @@ from capacitybuffer.engine.scheduling.contest.every_placement import worst_place
 from capacitybuffer.engine.scheduling.contest.lower_bound import lower_bound
 from capacitybuffer.engine.scheduling.fit import Fit, fit_units, groups_of
 from capacitybuffer.engine.scheduling.neighbours import Neighbours
-from capacitybuffer.engine.scheduling.nodes import Ints, Mask
+from capacitybuffer.engine.scheduling.nodes import Ints
 
 MOST_NODES = 32
 MOST_OLDER_BUFFERS = 16
@@ -36,17 +36,22 @@ class Contest:
     def __init__(self, fit: Fit, free: Ints, neighbours: Neighbours, contenders: Contenders) -> None:
         self._fit, self._free, self._neighbours, self._contenders = fit, free, neighbours, contenders
         self._table, self._order = neighbours.table, neighbours.before
-        self._older = contenders.before(self._order)
         self.ties = contenders.ties(fit.unit, self._order)
+        self._possible_room = fit.room
+        if self.ties.may_open_nodes:
+            self._possible_room = fit.topology.within_limits(fit.room_by_resource.min(axis=0), fit.match.usable)
+        self._node_bits = packed(fit.match.usable[self._possible_room > 0], len(self._table))
+        self._older = contenders.sharing(self._node_bits, self._order)
+        self._is_contested = bool(len(self._older.classes) or self.ties)
 
     def share(self) -> Share:
         fit = self._fit
         uncontested = Share(fit.count, fit.exact)
-        if not fit.count or not len(self._older.class_and_units):
+        if not (fit.count and self._is_contested) or self._bound(damage.any_load(self._older, fit.needs)) == fit.count:
             return uncontested
-        if self._bound(damage.any_load(self._older, fit.needs)) == fit.count or not self._is_contested:
-            return uncontested
-        load = damage.load_on(self._older, self._classes, fit.needs, fit.match.usable, self._free)
+        load = damage.load_on(
+            self._older, self._contenders.node_bits_of(self._older), fit.needs, fit.match.usable, self._free
+        )
         at_least = self._bound(load)
         if at_least == fit.count:
             return uncontested
@@ -58,13 +63,14 @@ class Contest:
     def has_no_choice(self) -> bool:
         """Whether its Pods end up in the same places in any order, so that younger buffers can reckon with those."""
         fit = self._fit
-        if fit.topology.caps or fit.topology.follows_first:
+        if self._is_contested or fit.topology.caps or fit.topology.follows_first:
             return False
-        return (fit.count == fit.room.sum() or np.count_nonzero(fit.room) == 1) and not self._is_contested
+        return bool(fit.count == fit.room.sum() or np.count_nonzero(fit.room) == 1)
 
     def contender(self, promised: int) -> Contender | None:
         fit, topology, room = self._fit, self._fit.topology, self._possible_room
-        nodes, most = fit.match.usable, min(fit.wanted, int(room.sum()))
+        nodes = fit.match.usable
+        most = fit.wanted if fit.count == fit.wanted else min(fit.wanted, int(room.sum()))
         if most > fit.count and not (self.ties.crowding or self.ties.may_open_nodes):
             groups = groups_of(self._table, topology, nodes, room)
             most = min(most, max(int(room[group].sum()) for group in groups))
@@ -75,25 +81,6 @@ class Contest:
         plain = not (topology.caps or topology.limits or topology.follows_first or self.ties)
         one_per_node = bool(topology.one_per_node)
         return Contender(self._order, fit.unit, fit.needs, self._node_bits, promised, most, one_per_node, plain)
-
-    @cached_property
-    def _possible_room(self) -> Ints:
-        fit = self._fit
-        if not self.ties.may_open_nodes:
-            return fit.room
-        return fit.topology.within_limits(fit.room_by_resource.min(axis=0), fit.match.usable)
-
-    @cached_property
-    def _node_bits(self) -> bytes:
-        return packed(self._fit.match.usable[self._possible_room > 0], len(self._table))
-
-    @cached_property
-    def _classes(self) -> Mask:
-        return self._older.classes_on(self._node_bits)
-
-    @property
-    def _is_contested(self) -> bool:
-        return bool(self.ties or self._classes.any())
 
     def _bound(self, load: damage.Load) -> int:
         fit, nodes = self._fit, self._fit.match.usable
@@ -134,10 +121,8 @@ class Contest:
         waiting = [(self._order, self._node_bits, self.ties)]
         while waiting:
             order, node_bits, ties = waiting.pop()
-            older = self._contenders.before(order)
-            sharing = older.members(older.classes_on(node_bits), MOST_OLDER_BUFFERS)
-            if sharing is None:
-                return None
+            older = self._contenders.sharing(node_bits, order)
+            sharing = islice(self._contenders.members(older, order), MOST_OLDER_BUFFERS + 1)
             found = ties.everyone.union(sharing) - involved
             involved |= found
             if len(involved) > MOST_OLDER_BUFFERS:

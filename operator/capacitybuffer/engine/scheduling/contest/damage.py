@@ -23,12 +23,13 @@ class Load:
 
 
 def any_load(older: Older, needs: Needs) -> Load:
-    """As if all could come. It is quick, and in a roomy cluster it is enough."""
+    """As if all came to the unit's nodes. It is quick, and in a roomy cluster it is enough."""
     return Load(older.units, older.vectors[:, needs.rows])
 
 
-def load_on(older: Older, classes: Mask, needs: Needs, nodes: Ints, all_free: Ints) -> Load:
-    units, vectors, bits = older.units[classes], older.vectors[classes], older.node_bits[classes]
+def load_on(older: Older, bits: np.ndarray, needs: Needs, nodes: Ints, all_free: Ints) -> Load:
+    """`bits` has each class's nodes."""
+    units, vectors = older.units.copy(), older.vectors
     if len(units) <= _MOST_CLASSES_LOOKED_INTO:
         free = all_free[:, nodes]
         for number, (vector, theirs) in enumerate(zip(vectors, np.unpackbits(bits, axis=1)[:, nodes], strict=True)):
