@@ -27,6 +27,16 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [capacitybuffers.autoscaling.x-k8s.io]
     verbs: [get, list, watch]
+  # Volumes and devices. They are watched only while some unit claims one.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csinodes, csidrivers, volumeattachments]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates]
+    verbs: [list, watch]
 ---
 # Bound cluster-wide, or in each namespace that is served.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,6 +1,6 @@
 """The one place where objects enter, so that the tables and their indexes can never disagree."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from capacitybuffer.cache.inventory import Inventory
@@ -10,6 +10,7 @@ from capacitybuffer.engine.scheduling.awaited_daemons import with_awaited_daemon
 from capacitybuffer.engine.scheduling.node_table import TABLE_KINDS, node_table
 from capacitybuffer.engine.scheduling.nodes import NodeTable
 from capacitybuffer.engine.scheduling.peers import PeerIndex
+from capacitybuffer.engine.scheduling.supply import Ask
 from capacitybuffer.engine.scheduling.view import RoomView
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.config import Config
@@ -61,11 +62,11 @@ class Cache(Reader):
         self.denied ^= {place}
         return True
 
-    def freeze(self) -> RoomView:
+    def freeze(self, asks: Sequence[Ask] = ()) -> RoomView:
         if self._nodes is None:
             self._nodes = node_table(self, self._provider)
         view = RoomView(
-            nodes=self._nodes,
+            nodes=self._nodes.with_supplies(asks, self),
             pods=self._pods.freeze(),
             daemon_pods=self._daemon_pods.freeze(),
             daemon_sets=tuple(self[DAEMON_POD].values()),

@@ -26,6 +26,7 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 _READ: tuple[Kind[Any], ...] = (
     *(BUFFER, kinds.POD_TEMPLATE, kinds.NODE, POD, kinds.NAMESPACE, kinds.DAEMON_SET, kinds.AUTOSCALER_EVENT),
     *(kinds.QUOTA, kinds.LIMIT_RANGE, kinds.RUNTIME_CLASS, kinds.PRIORITY_CLASS, *kinds.BUILT_IN_WORKLOADS),
+    *kinds.CLAIM_KINDS,
 )
 _BY_NAME = {kind.name: kind for kind in _READ}
 _ALSO_READ_AS: dict[Kind[Any], Kind[Any]] = {

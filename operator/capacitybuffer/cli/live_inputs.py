@@ -23,13 +23,13 @@ from capacitybuffer.kube.watch import Importance
 from capacitybuffer.model import kinds
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.config import Config
-from capacitybuffer.model.kinds import BUFFER, BUILT_IN_WORKLOADS, NODE, POD, POD_TEMPLATE, Kind, kind_of
+from capacitybuffer.model.kinds import BUFFER, BUILT_IN_WORKLOADS, CLAIM_KINDS, NODE, POD, POD_TEMPLATE, Kind, kind_of
 from capacitybuffer.model.names import CONFIG_MAP, OPERATOR, Key, is_object_name
 from capacitybuffer.model.wire import Json
 from capacitybuffer.providers.config_file import parse_config
 
 _AT_ONCE = 16
-_NEEDED_FOR_ROOM = (NODE, POD, BUFFER, POD_TEMPLATE, kinds.PLACEHOLDER_DEPLOYMENT, *BUILT_IN_WORKLOADS)
+_NEEDED_FOR_ROOM = (NODE, POD, BUFFER, POD_TEMPLATE, kinds.PLACEHOLDER_DEPLOYMENT, *BUILT_IN_WORKLOADS, *CLAIM_KINDS)
 
 
 async def installed_config(client: Client, namespace: str) -> Config | None:
@@ -170,6 +170,10 @@ class LiveInputs:
         try:
             await list_objects(self._client, scope, partial(self._cache.put, scope.kind))
         except ApiError as error:
+            if error.code == 404 and scope.kind in CLAIM_KINDS:
+                # It is not served to the operator either.
+                self._cache.set_denied(scope.kind, "", True)
+                return True
             if error.code != 403:
                 raise
             self.denied.add(scope.kind)

@@ -13,7 +13,7 @@ from capacitybuffer.kube.client import Client
 from capacitybuffer.kube.discovery import find_scalable_kind
 from capacitybuffer.kube.informer import Scope, inform
 from capacitybuffer.kube.watch import Importance, Watch, Watches
-from capacitybuffer.model.kinds import Kind
+from capacitybuffer.model.kinds import CLAIM_KINDS, Kind
 
 
 class OnDemandWatches:
@@ -40,7 +40,7 @@ class OnDemandWatches:
             if self._watches.find(kind, namespace) is None and row_of(kind).importance is Importance.ON_DEMAND:
                 await self._open(kind, namespace)
         for watch in self._of(state):
-            if watch.denial and watch.denial.code == 404:
+            if watch.denial and watch.denial.code == 404 and watch.scope.kind not in CLAIM_KINDS:
                 self._close(watch)  # The kind has gone or changed its version: discover it afresh.
                 raise NotYet
             if not (watch.ever_synced or watch.denial):

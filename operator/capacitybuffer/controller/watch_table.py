@@ -150,6 +150,8 @@ ROWS = (
     Row(kinds.BUFFER_CRD, OPTIONAL, _our_crd, _all_statuses),
     Row(kinds.PLACEHOLDER_DEPLOYMENT, OPTIONAL, _placeholder_namespace, _its_buffer, shared=True),
     Row(kinds.AUTOSCALER_EVENT, OPTIONAL, _placeholder_namespace, _nobody, shared=True),
+    # Across the cluster, but only while some unit has claims. The planner knows whom a change concerns.
+    *(Row(kind, ON_DEMAND, _where_needed, _nobody) for kind in kinds.CLAIM_KINDS),
 )
 _BY_KIND = {row.kind: row for row in ROWS}
 

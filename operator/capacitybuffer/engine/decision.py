@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from capacitybuffer.engine.claims.lookup import with_resolved_claims
 from capacitybuffer.engine.holding.pause_pod import PRIORITY, Placeholder, preemption_warning
 from capacitybuffer.engine.outcome import Decision
 from capacitybuffer.engine.reasons import Refusal
@@ -44,6 +45,7 @@ def decide(
     # On a serverless instance a placeholder would be billed and would warm nothing.
     if holds_room(buffer, config) and not unit.serverless_only:
         placeholder, warning = _placeholder(buffer, shape, snapshot, config)
+    unit = with_resolved_claims(unit, shape.source.ordinal_claims, shape.source.workload_replicas or 0, snapshot)
     claim = Claim(buffer.order, unit, size.replicas, placeholder)
     return Decision(claim, size, serverless=serverless, warning=warning, quotas_unreadable=unreadable)
 

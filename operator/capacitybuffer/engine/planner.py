@@ -17,16 +17,23 @@ from capacitybuffer.engine.scheduling.allocator import Allocator, Claim, Room
 from capacitybuffer.engine.scheduling.fit import Fit
 from capacitybuffer.engine.scheduling.node_table import TABLE_KINDS
 from capacitybuffer.engine.scheduling.nodes import NodeTable
+from capacitybuffer.engine.scheduling.supply import Ask
 from capacitybuffer.engine.sizing.quota import Allowance
 from capacitybuffer.engine.sizing.size import SIZE_KINDS, follows_clock
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.config import Config
-from capacitybuffer.model.kinds import BUFFER, NAMESPACE, PRIORITY_CLASS, QUOTA
+from capacitybuffer.model.kinds import BUFFER, CLAIM_KINDS, NAMESPACE, POD, PRIORITY_CLASS, QUOTA
 from capacitybuffer.model.names import Key
 from capacitybuffer.model.snapshot import Table
 from capacitybuffer.providers.registry import provider_for
 
 log = logging.getLogger(__name__)
+
+
+def _bears_on_claims(change: Change) -> bool:
+    if change.kind is POD:
+        return any(pod and pod.volume_claims for pod in (change.old, change.new))
+    return change.kind in CLAIM_KINDS
 
 
 class Planner:
@@ -39,6 +46,8 @@ class Planner:
         self._undecided: dict[str, set[str]] = {}
         self._decisions: dict[Key, Decision] = {}
         self._claims: dict[Key, Claim] = {}
+        self._asks: dict[Key, Ask] = {}
+        """Of the claims whose units have volumes or devices."""
         self._rooms: dict[Key, Room] = {}
         """Each is for its buffer's present claim: `_store` drops it when the claim changes."""
         self._allocator: Allocator | None = None
@@ -105,7 +114,8 @@ class Planner:
         between two steps marks the room stale again, so that another recount follows.
         """
         self.room_is_stale = False
-        allocator, claims, node_changes = Allocator(self.snapshot.freeze()), self._claims.copy(), self._node_changes
+        view = self.snapshot.freeze(sorted(self._asks.values(), key=lambda ask: ask.order))
+        allocator, claims, node_changes = Allocator(view), self._claims.copy(), self._node_changes
         rooms: dict[Key, Room] = {}
         yield None
         for key in sorted(claims, key=lambda key: claims[key].order):
@@ -146,6 +156,11 @@ class Planner:
             self.reconsider(change.key[1])
         elif change.kind in SIZE_KINDS or change.kind is PRIORITY_CLASS:
             self.reconsider(change.key[0])
+        elif self._asks and _bears_on_claims(change):
+            self.room_is_stale = True
+            for key in self._asks:
+                if change.key[0] in ("", key[0]):
+                    self._mark_undecided(key)
 
     def _mark_undecided(self, key: Key) -> None:
         self._undecided.setdefault(key[0], set()).add(key[1])
@@ -160,8 +175,11 @@ class Planner:
             self.room_is_stale = True
             self._rooms.pop(key, None)
             self._claims.pop(key, None)
+            self._asks.pop(key, None)
             if claim:
                 self._claims[key] = claim
+            if claim and claim.unit.resolved:
+                self._asks[key] = Ask(claim.order, claim.unit, claim.unit.resolved, claim.replicas)
             if old_claim and self._allocator:
                 self._allocator.withdraw(old_claim.order)
         return old != decision
@@ -175,7 +193,10 @@ class Planner:
 
     def _count_at_once(self, key: Key) -> Room | None:
         """A claim that changed since the last recount, against the older buffers' allocations in that recount."""
-        room = self._last_allocator().count(self._claims[key])[0]
+        allocator = self._last_allocator()
+        if key in self._asks and self._asks[key] not in allocator.table.asks:
+            return None  # Its volumes and devices have no rows yet.
+        room = allocator.count(self._claims[key])[0]
         # A shortage may be no more than a node that joined since, and would send users looking for a mistake.
         if room.shortage and self._node_changes != self._node_changes_in_allocator:
             return None

@@ -1,9 +1,10 @@
 """What the engine asks of the cache. Files and watches fill the same one, so every command sees a cluster alike."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from capacitybuffer.engine.scheduling.supply import Ask
 from capacitybuffer.engine.scheduling.view import RoomView
 from capacitybuffer.model.kinds import Kind
 from capacitybuffer.model.names import Key
@@ -25,5 +26,5 @@ class Reader(Snapshot, ABC):
         """Listeners are called after each change, in the order in which they subscribed."""
 
     @abstractmethod
-    def freeze(self) -> RoomView:
-        """All that a recount reads, as it is now. Later changes do not show in it."""
+    def freeze(self, asks: Sequence[Ask] = ()) -> RoomView:
+        """All that a recount reads, as it is now. Later changes do not show in it. `asks` come oldest first."""

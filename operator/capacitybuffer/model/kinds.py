@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from capacitybuffer.model import wire
+from capacitybuffer.model import devices, volumes, wire
 from capacitybuffer.model.buffer import ScalableRef, read_buffer
 from capacitybuffer.model.daemon_set import read_daemon_pod
 from capacitybuffer.model.names import GROUP, VERSIONS
@@ -96,6 +96,27 @@ PLACEHOLDER_DEPLOYMENT = Kind(
     "apps", "Deployment", "deployments", wire.Loose, read_placeholder_deployment, purpose="placeholders"
 )
 AUTOSCALER_EVENT = Kind("", "Event", "events", Event, read_autoscaler_event, purpose="verdicts")
+
+_STORAGE, _DRA = "storage.k8s.io", "resource.k8s.io"
+
+VOLUME_CLAIM = Kind("", "PersistentVolumeClaim", "persistentvolumeclaims", volumes.ClaimBody, volumes.read_claim)
+VOLUME = Kind("", "PersistentVolume", "persistentvolumes", wire.Loose, volumes.read_volume, False)
+STORAGE_CLASS = Kind(
+    _STORAGE, "StorageClass", "storageclasses", volumes.StorageClassBody, volumes.read_storage_class, False
+)
+CSI_NODE = Kind(_STORAGE, "CSINode", "csinodes", wire.Loose, volumes.read_csi_node, False)
+CSI_DRIVER = Kind(_STORAGE, "CSIDriver", "csidrivers", wire.Loose, volumes.read_csi_driver, False)
+ATTACHMENT = Kind(_STORAGE, "VolumeAttachment", "volumeattachments", wire.Loose, volumes.read_attachment, False)
+VOLUME_KINDS: tuple[Kind[Any], ...] = (VOLUME_CLAIM, VOLUME, STORAGE_CLASS, CSI_NODE, CSI_DRIVER, ATTACHMENT)
+
+DEVICE_CLASS = Kind(_DRA, "DeviceClass", "deviceclasses", wire.Loose, devices.read_device_class, False)
+RESOURCE_SLICE = Kind(_DRA, "ResourceSlice", "resourceslices", wire.Loose, devices.read_resource_slice, False)
+RESOURCE_CLAIM = Kind(_DRA, "ResourceClaim", "resourceclaims", wire.Loose, devices.read_resource_claim)
+RESOURCE_CLAIM_TEMPLATE = Kind(
+    _DRA, "ResourceClaimTemplate", "resourceclaimtemplates", wire.Loose, devices.read_claim_template
+)
+DEVICE_KINDS: tuple[Kind[Any], ...] = (DEVICE_CLASS, RESOURCE_SLICE, RESOURCE_CLAIM, RESOURCE_CLAIM_TEMPLATE)
+CLAIM_KINDS = VOLUME_KINDS + DEVICE_KINDS
 
 DEPLOYMENT = Kind("apps", "Deployment", "deployments", wire.Loose, read_workload)
 STATEFUL_SET = Kind("apps", "StatefulSet", "statefulsets", wire.Loose, read_workload)

@@ -47,6 +47,10 @@ class NodeTerm(Struct, frozen=True):
     fields: Selector
 
 
+NodeTerms = tuple[NodeTerm, ...]
+"""A node must meet one of them."""
+
+
 class NodeRules(Struct, frozen=True, cache_hash=True):
     selector: Selector = ()
     terms: tuple[NodeTerm, ...] | None = None
@@ -118,14 +122,18 @@ class Peer(Struct, frozen=True, cache_hash=True):
     """For one that is not on its node yet: the highest priority of the Pods that must leave room for it."""
 
 
+def read_node_terms(selector: wire.NodeSelector | None) -> NodeTerms | None:
+    if selector is None:
+        return None
+    return tuple(
+        NodeTerm(selector_of(expressions=term.match_expressions), selector_of(expressions=term.match_fields))
+        for term in selector.node_selector_terms
+    )
+
+
 def read_node_rules(spec: wire.UnitSpec) -> NodeRules:
     required = spec.affinity.node_affinity.required if spec.affinity else None
-    terms = None
-    if required:
-        terms = tuple(
-            NodeTerm(selector_of(expressions=term.match_expressions), selector_of(expressions=term.match_fields))
-            for term in required.node_selector_terms
-        )
+    terms = read_node_terms(required)
     return NodeRules(selector_of(spec.node_selector), terms, spec.node_name, frozenset(spec.tolerations))
 
 

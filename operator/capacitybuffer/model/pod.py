@@ -29,6 +29,7 @@ class Pod(Struct, frozen=True, gc=False):
     """The scheduler has turned it down, or a gate keeps it from looking."""
     meant_for: str = ""
     """While it is not bound, the node that its affinity names. That is how a DaemonSet places its Pods."""
+    volume_claims: tuple[str, ...] = ()
 
 
 @lru_cache(maxsize=16384)
@@ -59,6 +60,16 @@ def _meant_for(spec: wire.PodSpec) -> str:
     return ""
 
 
+def _volume_claims(pod: wire.Pod) -> tuple[str, ...]:
+    names = []
+    for volume in pod.spec.volumes:
+        if volume.persistent_volume_claim is not None:
+            names.append(volume.persistent_volume_claim.claim_name)
+        elif volume.ephemeral is not None:
+            names.append(f"{pod.metadata.name}-{volume.name}")
+    return tuple(names)
+
+
 def read_pod(pod: wire.Pod) -> Pod | None:
     """None for a finished Pod, which takes nothing."""
     if pod.status.phase in ("Succeeded", "Failed"):
@@ -74,4 +85,5 @@ def read_pod(pod: wire.Pod) -> Pod | None:
         created=metadata.creation_timestamp or "",
         unschedulable=any((c.type, c.status) == ("PodScheduled", "False") for c in pod.status.conditions),
         meant_for=_meant_for(pod.spec),
+        volume_claims=_volume_claims(pod),
     )

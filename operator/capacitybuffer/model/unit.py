@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from capacitybuffer.model import wire
-from capacitybuffer.model.names import STAND_IN_ANNOTATION
+from capacitybuffer.model.claims import PodClaims, ResolvedClaims, has_in_tree_disks, read_pod_claims
 from capacitybuffer.model.placement import (
     NodeRules,
     Peer,
@@ -16,8 +16,6 @@ from capacitybuffer.model.placement import (
 )
 from capacitybuffer.model.quantity import Amounts, amounts, thousandths
 from capacitybuffer.model.resources import pod_limits, pod_requests
-
-_CLAIMING_VOLUMES = {"persistentVolumeClaim", "ephemeral"}
 
 
 class ServerlessRequest(Struct, frozen=True):
@@ -50,6 +48,9 @@ class Unit(Struct, frozen=True, cache_hash=True):
     unmodelled: tuple[str, ...]
     node_features: tuple[str, ...] = ()
     """Those that its node must declare."""
+    claims: PodClaims | None = None
+    resolved: ResolvedClaims | None = None
+    """Set when the buffer is sized, since it depends on other objects than the template."""
 
     @property
     def serverless_only(self) -> bool:
@@ -89,6 +90,7 @@ def read_plain_unit(namespace: str, pod: wire.UnitTemplate) -> Unit:
         may_preempt=spec.preemption_policy != "Never",
         quota_scopes=_quota_scopes(spec),
         unmodelled=_unmodelled(pod),
+        claims=read_pod_claims(pod),
     )
 
 
@@ -113,13 +115,11 @@ def _quota_scopes(spec: wire.UnitSpec) -> frozenset[str]:
 
 def _unmodelled(pod: wire.UnitTemplate) -> tuple[str, ...]:
     spec = pod.spec
-    claims = STAND_IN_ANNOTATION in pod.metadata.annotations or any(_CLAIMING_VOLUMES & v.keys() for v in spec.volumes)
     gates = ", ".join(str(gate.get("name")) for gate in spec.scheduling_gates)
     uses = {
         f"its scheduling gates ({gates}), which keep each Pod waiting until they are removed": bool(gates),
         "the rules of its scheduling group": bool(spec.scheduling_group),
-        "volume limits and volume topology": claims,
-        "DRA claims": bool(spec.resource_claims),
+        "in-tree disks that the template names itself": has_in_tree_disks(spec),
         f"the rules of scheduler {spec.scheduler_name}": spec.scheduler_name not in ("", "default-scheduler"),
     }
     return tuple(what for what, used in uses.items() if used)

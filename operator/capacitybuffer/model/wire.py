@@ -140,9 +140,20 @@ class PodSpec(Wire):
     affinity: Affinity | None = None
 
 
+class ClaimSource(Wire):
+    claim_name: str = ""
+
+
+class PodVolume(Wire):
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: Wire | None = None
+
+
 class ExistingSpec(PodSpec):
     priority: int | None = None
     priority_class_name: str = ""
+    volumes: list[PodVolume] = []
 
 
 class UnitSpec(PodSpec):

@@ -9,6 +9,7 @@ from capacitybuffer.model.buffer import Count
 from capacitybuffer.model.names import ADDITIONS_ANNOTATION, SOURCE_ANNOTATION
 from capacitybuffer.model.selectors import Selector, parse_selector, read_selector
 from capacitybuffer.model.template import freeze, with_stand_in_volumes
+from capacitybuffer.model.volumes import OrdinalClaims, read_ordinal_claims
 
 
 class PodTemplate(Struct, frozen=True):
@@ -29,6 +30,7 @@ class Workload(Struct, frozen=True):
     selector: Selector = ()
     revision: str = ""
     """For a custom kind, whose scale can sit in any field: changes whenever the object does."""
+    ordinal_claims: OrdinalClaims | None = None
 
 
 def read_pod_template(body: wire.PodTemplate) -> PodTemplate:
@@ -54,7 +56,10 @@ def _inline_template(spec: wire.Json) -> bytes | None:
 
 
 def read_workload(body: wire.Loose) -> Workload:
-    return Workload(_inline_template(body.spec), msgspec.convert(body.spec.get("replicas", 1), Count))
+    replicas = msgspec.convert(body.spec.get("replicas", 1), Count)
+    return Workload(
+        _inline_template(body.spec), replicas, ordinal_claims=read_ordinal_claims(body.metadata.name, body.spec)
+    )
 
 
 def read_job(body: wire.Loose) -> Workload:

@@ -69,7 +69,7 @@ class _Planner:
         site, census = self._site, self._census
         unaided = not self._needs_waves(self._apparent > 0)
         all_count = (self._staying == census.counted).all()
-        if unaided and all_count and not site.exclusions and spread_is_even(site.topology.caps):
+        if unaided and all_count and not (site.exclusions or site.places) and spread_is_even(site.topology.caps):
             batches = [one_batch(site, census, own_spread=True)]
         else:
             self._apply_host_spread()
@@ -83,7 +83,10 @@ class _Planner:
     def _needs_waves(self, nodes: Mask) -> bool:
         """Whether those that are to be bound need other rules than those that are to wait."""
         overstated = (self._apparent > self._allowed)[nodes & ~self._site.unavoidable].any()
-        return bool(overstated or self._per_new_node or self._site.obstruction or self._census.dead_end)
+        site = self._site
+        return bool(
+            overstated or self._per_new_node or site.obstruction or site.supplying_nodes or self._census.dead_end
+        )
 
     def _density_of_new_nodes(self) -> int:
         """0 unless it is less than the autoscaler would put there."""
@@ -95,7 +98,7 @@ class _Planner:
 
     def _most_waiting(self) -> int:
         site = self._site
-        if site.obstruction.everywhere:
+        if site.obstruction.everywhere or site.supplying_nodes is None:
             return 0
         requests = dict(site.unit.requests)
         small = requests.get("cpu", 0) < _SMALL_CPU and not any("/" in name for name in requests)
@@ -178,7 +181,10 @@ class _Planner:
         self._result.add(template, count)
 
     def _for_new_nodes(self, steering: Steering) -> Steering:
-        steering = steering.with_nodes(*self._site.obstruction.escapes).with_per_node(self._per_new_node)
+        site = self._site
+        steering = steering.with_nodes(*site.obstruction.escapes, *site.supplying_nodes or ()).with_per_node(
+            self._per_new_node
+        )
         return self._with_no_pod_bound(steering)
 
     def _with_no_pod_bound(self, steering: Steering) -> Steering:

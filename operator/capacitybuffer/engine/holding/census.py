@@ -9,7 +9,7 @@ from capacitybuffer.engine.holding.dead_ends import before_a_dead_end, pods_for_
 from capacitybuffer.engine.holding.next_pods import NextPods, place_next_pods, within_caps
 from capacitybuffer.engine.holding.site import Site
 from capacitybuffer.engine.holding.stock import BoundPod, Stock
-from capacitybuffer.engine.scheduling.contest.contenders import Ties
+from capacitybuffer.engine.scheduling.contest.contenders import Older, Ties, packed
 from capacitybuffer.engine.scheduling.contest.damage import by_closing_domains
 from capacitybuffer.engine.scheduling.contest.lower_bound import lower_bound
 from capacitybuffer.engine.scheduling.fit import fit_units
@@ -86,17 +86,33 @@ def sure_count(site: Site, counted: Ints, ties: Ties) -> int:
     if count and site.meets_older_units and site.topology.caps:
         # An older buffer's units may never become Pods, and then they even out nothing.
         count = fit_units(unit, count, site.rooms.without_placeholders, site.tenants.existing()).count
-    if count and (len(topology.caps) > 1 or topology.follows_first):
+    if count and (len(topology.caps) > 1 or topology.follows_first or topology.bounds):
         # Real Pods take free room before they preempt, and a first few in the wrong place can shut out the rest.
         for neighbours in (site.tenants, site.tenants.existing()):
             count = fit_units(unit, count, site.rooms.without_placeholders, neighbours).count
     return count
 
 
+def still_supplied(site: Site, counted: Ints, free: Ints, older: Older) -> int:
+    """Placeholders hold no volumes or devices, so older buffers that only count may take those from under them."""
+    room, needs = site.supplied_room(free), site.needs
+    units = np.minimum(counted, room)
+    nodes, supplied = np.flatnonzero(units), needs.rows >= needs.first_supply_row
+    if not len(nodes):
+        return 0
+    rivals = older.classes_on(packed(nodes, len(units)))
+    times_larger = -(-older.vectors[rivals][:, needs.rows[supplied]] // needs.amounts[supplied].T)
+    taken = int(older.units[rivals] @ times_larger.max(axis=1, initial=0))
+    # At worst they all go where least is to spare.
+    return max(0, int(units.sum()) - max(0, taken - int((room - units)[nodes].min())))
+
+
 def _units_in(pods: list[BoundPod], site: Site) -> Ints:
     """By what they request, since they may have an earlier shape, and within Pod density."""
     needs = site.table.needs(site.unit)
-    by_requests = needs.room_by_resource(site.usage(pods))[needs.slot_rows :].min(axis=0, initial=UNLIMITED)
+    usage = site.usage(pods)
+    usage[needs.first_supply_row :] = site.rooms.not_held[needs.first_supply_row :]
+    by_requests = needs.room_by_resource(usage)[needs.slot_rows :].min(axis=0, initial=UNLIMITED)
     by_density = site.needs.room_by_resource(site.rooms.not_held)[: site.needs.slot_rows].min(axis=0)
     units: Ints = np.minimum(site.count(pods), np.minimum(by_requests, by_density))
     return units
@@ -124,7 +140,9 @@ def _place_missing(site: Site, counted: Ints, spare: Ints, room: Ints, reach: Ma
 def _new_nodes(site: Site, reach: Mask) -> tuple[Mask, int]:
     """The nodes in whose domains a new one would help, and how many units it would take."""
     # A cordoned or tainted node still shows that its zone exists.
-    growable = site.match.selected & ~site.table.virtual & reach & site.table.satisfy(site.exclusions)
+    growable = (
+        site.match.selected & ~site.table.virtual & reach & site.reaches_claims & site.table.satisfy(site.exclusions)
+    )
     growable &= site.topology.open_nodes(len(reach), beside_other_pods=False)
     when_new = site.true_room(site.daemons.room_when_new)[site.match.matching]
     return growable, int(when_new[when_new > 0].min(initial=UNLIMITED))

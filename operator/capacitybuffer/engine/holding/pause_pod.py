@@ -1,5 +1,6 @@
 """The pause Pod that stands in for a unit, from another namespace and with nothing else of the tenant's."""
 
+import itertools
 from functools import lru_cache
 
 import msgspec
@@ -7,12 +8,14 @@ from msgspec import Struct
 
 from capacitybuffer.engine.units import read_unit
 from capacitybuffer.model import names
+from capacitybuffer.model.claims import Place
 from capacitybuffer.model.config import Placeholders
 from capacitybuffer.model.names import HOSTNAME
 from capacitybuffer.model.placeholder_deployment import shape_digest
 from capacitybuffer.model.placement import read_spread
 from capacitybuffer.model.quantity import ONE, Amounts, amounts, show
 from capacitybuffer.model.resources import needs_equal_limit
+from capacitybuffer.model.selectors import Selector
 from capacitybuffer.model.template import PREFERRED, REQUIRED, freeze, thaw
 from capacitybuffer.model.unit import Unit
 from capacitybuffer.model.wire import Json, SpreadConstraint
@@ -49,14 +52,25 @@ class PausePod(Struct, frozen=True, cache_hash=True):
 
 
 @lru_cache(maxsize=4096)
-def pause_pod(placeholder: Placeholder, anchored: bool, extra_resources: tuple[str, ...]) -> PausePod:
-    """Not `anchored` is for a unit with affinity to its own kind while none exists: they then gather by themselves."""
+def pause_pod(
+    placeholder: Placeholder,
+    anchored: bool,
+    extra_resources: tuple[str, ...],
+    places: tuple[Place, ...],
+    gathered_by: tuple[str, ...],
+) -> PausePod:
+    """Not `anchored` is for a unit with affinity to its own kind while none exists: they then gather by themselves.
+
+    They also do under the keys in `gathered_by`. `places` are where the unit's volumes and devices can be used.
+    """
     tenant, settings = placeholder.tenant, placeholder.settings
     unit, source = read_unit(tenant, placeholder.admitted), thaw(placeholder.admitted)["spec"]
     own = {names.BUFFER_LABEL: placeholder.buffer_id}
     ports = {f"{names.PORT_LABEL_PREFIX}{port.protocol.lower()}-{port.port}": "held" for port in unit.peer.ports}
     requests = amounts(dict.fromkeys(extra_resources, ONE) | dict(unit.requests))
     spec = _pause_spec(requests, settings) | _node_placement(source)
+    for place in places:
+        _confine(spec, place)
 
     # Placeholders that stay repel only each other. A term against the tenant's Pods would work both ways and lock
     # them out: preemption cannot clear a zone, and even on one node kube-scheduler 1.34 leaves the preemptor waiting.
@@ -68,6 +82,7 @@ def pause_pod(placeholder: Placeholder, anchored: bool, extra_resources: tuple[s
         together = [_aimed_at(tenant, t) for t in source.get("affinity", {}).get("podAffinity", {}).get(REQUIRED, ())]
     else:
         together = [pod_term(own, term.topology_key) for term in unit.affinity]
+    together += [pod_term(own, key) for key in gathered_by]
     for kind, terms in (("podAffinity", together), ("podAntiAffinity", apart)):
         if terms:
             spec.setdefault("affinity", {})[kind] = {REQUIRED: terms}
@@ -131,6 +146,25 @@ def _node_placement(source: Json) -> Json:
         require_of_nodes(spec, "matchFields", [{"key": "metadata.name", "operator": "In", "values": [node]}])
         spec["tolerations"] = [*spec.get("tolerations", ()), {"operator": "Exists", "effect": "NoSchedule"}]
     return spec
+
+
+def _confine(spec: Json, place: Place) -> None:
+    """A node must meet one of the Pod's terms and one of the place's, so there is a term for each pair."""
+    node_affinity = spec.setdefault("affinity", {}).setdefault("nodeAffinity", {})
+    earlier = filter(None, node_affinity[REQUIRED]["nodeSelectorTerms"]) if REQUIRED in node_affinity else [{}]
+    terms = []
+    for own, added in itertools.product(earlier, place.terms):
+        if added.labels or added.fields:
+            parts = ("matchExpressions", added.labels), ("matchFields", added.fields)
+            terms.append(own | {field: own.get(field, []) + expressions(more) for field, more in parts if more})
+    node_affinity[REQUIRED] = {"nodeSelectorTerms": terms or [{}]}
+
+
+def expressions(selector: Selector) -> list[Json]:
+    return [
+        {"key": each.key, "operator": each.operator} | ({"values": list(each.values)} if each.values else {})
+        for each in selector
+    ]
 
 
 def require_of_nodes(spec: Json, field: str, requirements: list[Json]) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
 from capacitybuffer.engine.holding.pause_pod import PausePod, Placeholder, pause_pod
 from capacitybuffer.engine.holding.stock import BoundPod
@@ -17,7 +18,8 @@ from capacitybuffer.engine.scheduling.neighbours import Neighbours
 from capacitybuffer.engine.scheduling.nodes import ADDRESSES_ROW, ADVERTISED_ROW, SLOTS_ROW, UNLIMITED, Ints, Mask
 from capacitybuffer.engine.scheduling.topology import Topology, read_topology
 from capacitybuffer.engine.scheduling.usage import usage_of
-from capacitybuffer.model.names import BUFFER_LABEL, HOSTNAME, VIRTUAL_NODE
+from capacitybuffer.model.claims import ResolvedClaims
+from capacitybuffer.model.names import BUFFER_LABEL, HOSTNAME, INSTANCE_TYPE, VIRTUAL_NODE
 from capacitybuffer.model.selectors import Requirement, Selector
 from capacitybuffer.model.unit import Unit
 
@@ -32,13 +34,22 @@ class Rooms:
     not_held: Ints
     """The same, less what older buffers hold."""
 
+    def less_supplies_held(self, first_row: int) -> "Rooms":
+        """No placeholder takes the volumes and devices that it stands for, and preempting one frees none."""
+        held = self.not_held[first_row:]
+        if not len(held):
+            return self
+        free, by_preempting = (np.vstack([each[:first_row], held]) for each in (self.free, self.without_placeholders))
+        return Rooms(free, by_preempting, self.not_held)
+
 
 class Site:
     def __init__(
         self, placeholder: Placeholder, unit: Unit, rooms: Rooms, everyone: Neighbours, daemons: Daemons
     ) -> None:
-        self.unit, self.rooms, self.everyone, self.daemons = unit, rooms, everyone, daemons
+        self.unit, self.everyone, self.daemons = unit, everyone, daemons
         self.table = everyone.table
+        self.rooms = rooms.less_supplies_held(self.table.first_supply_row) if unit.resolved else rooms
         self.match = self.table.match(unit)
         # Placeholders give way to the real unit, so only what they stand for can keep it out.
         self.tenants = everyone.ignoring(lambda peer: peer.namespace == placeholder.settings.namespace)
@@ -47,8 +58,12 @@ class Site:
         self.topology = read_topology(unit, self.match, lasting)
         self.meets_older_units = lasting.passed_over_units
         extra_resources = self.table.unstated_requests(self.match)
-        self.pause: PausePod = pause_pod(placeholder, not self.topology.follows_first, extra_resources)
-        self.needs = self.table.needs(self.pause.unit)
+        claims = unit.resolved or ResolvedClaims()
+        self.places = claims.places
+        gathered_by = tuple(key for key, _ in claims.together)
+        anchored = len(self.topology.follows_first) == len(gathered_by)
+        self.pause: PausePod = pause_pod(placeholder, anchored, extra_resources, self.places, gathered_by)
+        self.needs = self.table.needs(replace(self.pause.unit, resolved=unit.resolved))
 
     def usage(self, pods: Iterable[BoundPod]) -> Ints:
         return self.table.matrix(usage_of(each.pod for each in pods).items())
@@ -74,7 +89,35 @@ class Site:
         seen = free.copy()
         seen[SLOTS_ROW] += self.table.slots_beyond_density
         seen[[ADDRESSES_ROW, ADVERTISED_ROW]] = UNLIMITED
+        seen[self.table.first_supply_row :] = UNLIMITED
         return self.true_room(seen)
+
+    def supplied_room(self, free: Ints) -> Ints:
+        """What the unit's volumes and devices alone would allow."""
+        supplied = self.needs.rows >= self.table.first_supply_row
+        if not supplied.any():
+            return np.full(len(self.table), UNLIMITED)
+        room: Ints = self.needs.room_by_resource(free)[supplied].min(axis=0)
+        return room
+
+    @cached_property
+    def reaches_claims(self) -> Mask:
+        """The nodes from which the unit's volumes and devices can be used."""
+        if not self.places:
+            return np.ones(len(self.table), dtype=bool)
+        return self.table.match(self.pause.unit).selected
+
+    @cached_property
+    def supplying_nodes(self) -> Selector | None:
+        """What a new node must be like to have the unit's volumes and devices. None if nothing tells."""
+        matching = self.match.matching
+        supplied = self.supplied_room(self.table.capacity)[matching] > 0
+        if supplied.all():
+            return ()
+        ids, types = self.table.domains(INSTANCE_TYPE)
+        # While a node of the type lacks them, as a new one does until its driver is up, another may be no better.
+        sure = set(ids[matching[supplied]].tolist()) - set(ids[matching[~supplied]].tolist()) - {-1}
+        return (Requirement(INSTANCE_TYPE, "In", tuple(sorted(types[each] for each in sure))),) if sure else None
 
     @property
     def one_per_node(self) -> bool:
@@ -84,7 +127,7 @@ class Site:
     def bindable(self) -> Mask:
         """Where the scheduler would bind a placeholder that has `exclusions`, room allowing."""
         allowed = self.match.schedulable & self._pause_topology.open_nodes(len(self.table))
-        return allowed & self.table.satisfy(self.exclusions)
+        return allowed & self.reaches_claims & self.table.satisfy(self.exclusions)
 
     @cached_property
     def exclusions(self) -> Selector:

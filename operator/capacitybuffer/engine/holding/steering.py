@@ -9,7 +9,7 @@ from functools import lru_cache
 import msgspec
 from msgspec import Struct
 
-from capacitybuffer.engine.holding.pause_pod import PausePod, require_of_nodes
+from capacitybuffer.engine.holding.pause_pod import PausePod, expressions, require_of_nodes
 from capacitybuffer.model import names
 from capacitybuffer.model.names import HOSTNAME
 from capacitybuffer.model.placeholder_deployment import deployment_name
@@ -56,7 +56,7 @@ def steered(pause: PausePod, steering: Steering, repelled: tuple[PodTerm, ...] =
     spec, labels = pod["spec"], pod["metadata"]["labels"]
     labels[names.GROUP_LABEL] = group
     if steering.nodes:
-        require_of_nodes(spec, "matchExpressions", _expressions(steering.nodes))
+        require_of_nodes(spec, "matchExpressions", expressions(steering.nodes))
     if steering.per_node:
         spread.append(_limit(steering.per_node, HOSTNAME, {names.BUFFER_LABEL: pause.buffer_id}))
     if steering.one_per:
@@ -86,12 +86,5 @@ def _limit(most: int, topology_key: str, counted: dict[str, str]) -> Json:
 
 
 def _anti_affinity(term: PodTerm) -> Json:
-    selector = {"matchExpressions": _expressions(term.selector)}
+    selector = {"matchExpressions": expressions(term.selector)}
     return {"topologyKey": term.topology_key, "namespaces": list(term.namespaces), "labelSelector": selector}
-
-
-def _expressions(selector: Selector) -> list[Json]:
-    return [
-        {"key": each.key, "operator": each.operator} | ({"values": list(each.values)} if each.values else {})
-        for each in selector
-    ]

@@ -4,11 +4,14 @@ Naming an object here is all that it takes to have it: `run` watches its kind wh
 buffer when it changes, and `explain` reads it.
 """
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+from capacitybuffer.engine.claims.lookup import kinds_for
 from capacitybuffer.engine.reasons import Refusal
 from capacitybuffer.engine.resolve.managed_template import managed_key
 from capacitybuffer.engine.resolve.validation import validate
+from capacitybuffer.engine.units import read_unit
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.kinds import POD, POD_TEMPLATE, Kind, kind_of
 from capacitybuffer.model.snapshot import Snapshot
@@ -38,4 +41,16 @@ def needs_of(buffer: Buffer, snapshot: Snapshot) -> frozenset[Need]:
         workload = snapshot[kind].get((buffer.namespace, ref.name))
         if workload and not workload.template:
             needs.add(Need(POD, buffer.namespace))
-    return frozenset(needs)
+    return frozenset(needs | _for_claims(needs, snapshot))
+
+
+def _for_claims(needs: set[Need], snapshot: Snapshot) -> set[Need]:
+    """What a webhook or a sample Pod adds shows in the managed PodTemplate, which is among the needs."""
+    found: set[Need] = set()
+    for kind, namespace, name in needs:
+        template = getattr(snapshot[kind].get((namespace, name or "")), "template", None)
+        # One that cannot be read is refused when the buffer is resolved.
+        with suppress(ValueError, TypeError, AttributeError):
+            claims = read_unit(namespace, template).claims if template else None
+            found.update(Need(each, "") for each in kinds_for(claims))
+    return found

@@ -115,4 +115,4 @@ def _footprint(unit: Unit) -> tuple[object, ...]:
     """All that an autoscaler would get wrong by reading a template that admission changes."""
     rules = msgspec.structs.replace(unit.node_rules, tolerations=unit.node_rules.tolerations - {*DEFAULT_TOLERATIONS})
     serverless = [(request.enforced, request.types, request.families) for request in unit.serverless]
-    return unit.requests, rules, unit.peer, unit.affinity, unit.spread, unit.host_network, serverless
+    return unit.requests, rules, unit.peer, unit.affinity, unit.spread, unit.host_network, serverless, unit.claims

@@ -13,6 +13,7 @@ from capacitybuffer.model.selectors import matches
 from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.template import template_of_running
 from capacitybuffer.model.text import quoted
+from capacitybuffer.model.volumes import OrdinalClaims
 from capacitybuffer.model.wire import Json
 from capacitybuffer.model.workload import Workload
 
@@ -35,6 +36,7 @@ class Source(Struct, frozen=True):
     """Of the user's PodTemplate."""
     from_a_pod: bool = False
     """Taken from a real Pod. Admitting it again would inject its sidecars twice."""
+    ordinal_claims: OrdinalClaims | None = None
 
 
 def cached_target(buffer: Buffer, snapshot: Snapshot, pod_body: Callable[[Key], Json | None] | None = None) -> Target:
@@ -80,7 +82,9 @@ def _from_workload(buffer: Buffer, ref: ScalableRef, target: Target, snapshot: S
         message = f"{ref.kind} {quoted(ref.name)} was not found in namespace {buffer.namespace}"
         raise Refusal(Reason.SCALABLE_REF_NOT_FOUND, message)
     if workload.template:
-        return Source(workload.template, digest(workload.template), workload.replicas)
+        return Source(
+            workload.template, digest(workload.template), workload.replicas, ordinal_claims=workload.ordinal_claims
+        )
     origin = digest(f"{ref.api_group}/{ref}")
     # A workload that is scaled to zero keeps the shape of its last Pod.
     sample = template_of_running(target.sample_pod) if target.sample_pod else last_admitted(buffer, origin, snapshot)

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from capacitybuffer.engine.holding.census import sure_count, take_census
+from capacitybuffer.engine.holding.census import still_supplied, sure_count, take_census
 from capacitybuffer.engine.holding.hold import Holding, next_step
 from capacitybuffer.engine.holding.pause_pod import Placeholder
 from capacitybuffer.engine.holding.site import Rooms, Site
@@ -142,16 +142,17 @@ class Allocator:
 
     def _hold(self, claim: Claim, placeholder: Placeholder, site: Site, free: Ints) -> tuple[Room, Fit]:
         stock = self._stocks.get(placeholder.buffer_id, Stock())
-        census = take_census(site, stock, claim.replicas)
-        ready, unheld = (
-            sure_count(site, census.counted, self._contenders.ties(claim.unit, claim.order)),
-            census.missing.on_nodes.copy(),
-        )
+        replicas = min(claim.replicas, site.topology.total.units)
+        census = take_census(site, stock, replicas)
+        ready = sure_count(site, census.counted, self._contenders.ties(claim.unit, claim.order))
+        unheld = census.missing.on_nodes.copy()
+        if claim.unit.resolved:
+            ready = min(ready, still_supplied(site, census.counted, free, self._contenders.before(claim.order)))
         if not placeholder.gives_way:
             beside = fit_units(claim.unit, ready, free, site.everyone)
             ready = Contest(beside, free, site.everyone, self._contenders).share().count
             unheld[beside.match.usable] += beside.placed
-        fit = fit_units(claim.unit, claim.replicas, self._unclaimed + site.usage(stock.bound), site.tenants)
+        fit = fit_units(claim.unit, claim.replicas, site.rooms.free + site.usage(stock.bound), site.tenants)
         shortage = None
         if ready < claim.replicas and census.counted.sum() == claim.replicas:
             shortage = _OUT_OF_REACH
@@ -159,7 +160,7 @@ class Allocator:
             shortage = _NOT_SCHEDULED_YET
         elif ready < claim.replicas:
             shortage = judge_shortage(fit, Share(fit.count, fit.exact), self.table, self._daemons)
-        holding = next_step(site, stock, census, claim.replicas)
+        holding = next_step(site, stock, census, replicas)
         units = census.kept + unheld
         nodes = np.flatnonzero(units)
         if len(nodes):

@@ -4,14 +4,15 @@ kube-scheduler asks whether one Pod fits one node. We ask how many fit on all no
 arrays, which run over all nodes of the table.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from capacitybuffer.engine.scheduling.neighbours import Neighbours
-from capacitybuffer.engine.scheduling.nodes import Excluded, Ints, Mask, Match, NodeTable, Taken
+from capacitybuffer.engine.scheduling.nodes import UNLIMITED, Excluded, Ints, Mask, Match, NodeTable, Taken
+from capacitybuffer.engine.scheduling.supply import Ask, Supply
 from capacitybuffer.model.kinds import Kind
 from capacitybuffer.model.node import Node
 from capacitybuffer.model.snapshot import Snapshot
@@ -73,9 +74,30 @@ class Together:
     """Under these topology keys, all units must join whichever is placed first."""
 
     topology_keys: tuple[str, ...]
+    cause: str = ""
+    """Empty for Pod affinity."""
 
 
-Restriction = Closed | OnePerNode | NodeLimit | Cap | Together
+@dataclass(frozen=True)
+class Total:
+    """The most units in the whole cluster, however many nodes it gets."""
+
+    cause: str
+    """A whole clause, here and below."""
+    units: int
+    at_best: int = UNLIMITED
+    """The most that could start with luck, which younger buffers must reckon with."""
+
+
+@dataclass(frozen=True, eq=False)
+class RoomBound:
+    """The most units that are sure to start, given each node's room, where the scheduler is not the one to choose."""
+
+    cause: str
+    units: Callable[[Ints], int]
+
+
+Restriction = Closed | OnePerNode | NodeLimit | Cap | Together | Total | RoomBound
 
 
 class Filter:
@@ -105,6 +127,10 @@ class Filter:
     def in_use(self, cluster: Snapshot) -> dict[str, dict[str, int]]:
         """By node name, what Pods take beyond their requests. Asked as a recount starts, so it can read Pods."""
         return {}
+
+    def supplies(self, asks: Sequence[Ask], table: NodeTable, cluster: Snapshot) -> Iterable[Supply]:
+        """Rows that depend on what units ask for. Asked as a recount starts, with the oldest buffer first."""
+        return ()
 
     # What depends on other Pods, the unit's own copies among them. Asked each time that a buffer is counted.
 

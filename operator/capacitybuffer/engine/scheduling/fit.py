@@ -58,7 +58,8 @@ def fit_units(unit: Unit, wanted: int, all_free: Ints, neighbours: Neighbours) -
     open_nodes = topology.open_nodes(len(table))[nodes]
     room_by_resource = needs.room_by_resource(free)
     room = topology.within_limits(room_by_resource.min(axis=0) * open_nodes, nodes)
-    filled, chosen = _worst_group(table, topology, nodes, room, wanted)
+    most = min(wanted, topology.ceiling(room, nodes, len(table)).units)
+    filled, chosen = _worst_group(table, topology, nodes, room, most)
     return Fit(unit, wanted, match, needs, topology, free, room_by_resource, open_nodes, room, filled, chosen)
 
 

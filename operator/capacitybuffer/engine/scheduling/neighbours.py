@@ -28,7 +28,12 @@ class Allocation:
     @property
     def amounts(self) -> Ints:
         """What it takes of the free room."""
-        return self.needs.vector * (self.units if self.held is None else self.units - self.held)
+        amounts = self.needs.vector * self.units
+        if self.held is not None:
+            # A placeholder attaches no volume and claims no device.
+            requested = slice(self.needs.first_supply_row)
+            amounts[requested] -= self.needs.vector[requested] * self.held
+        return amounts
 
 
 def yields_from(unit: Unit) -> int:

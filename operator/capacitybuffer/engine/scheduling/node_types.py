@@ -34,6 +34,10 @@ def fit_on_type(unit: Unit, units: int, of_type: Node, pools: PoolCounter) -> Ty
     # Addresses are checked all the same, as Pod density.
     checked = {*of_type.allocatable, *pools.provider.address_resources}
     not_checked = tuple(name for name, _ in unit.requests if name not in checked)
+    if unit.claims and unit.claims.has_volumes:
+        not_checked += ("volumes",)
+    if unit.claims and unit.claims.has_devices:
+        not_checked += ("devices",)
     fit = pools.fit(replace(_without_pool_rules(unit), requests=known), units, _labelled_for(unit, of_type))
     return TypeFit(of_type.instance_type, fit.units_per_node, fit.bound_by, fit.nodes_needed, not_checked)
 
@@ -54,7 +58,7 @@ def _without_pool_rules(unit: Unit) -> Unit:
     if rules.terms is not None:
         rules = replace(rules, terms=tuple(_decided_by_type(term) for term in rules.terms))
     on_one_node = tuple(term for term in unit.affinity if term.topology_key == HOSTNAME)
-    return replace(unit, node_rules=rules, affinity=on_one_node, spread=())
+    return replace(unit, node_rules=rules, affinity=on_one_node, spread=(), resolved=None)
 
 
 def _decided_by_type(term: NodeTerm) -> NodeTerm:

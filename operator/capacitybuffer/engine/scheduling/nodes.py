@@ -1,5 +1,6 @@
 """The nodes as arrays, so that a rule is judged for all at once. What no Pod can change is cached for each shape."""
 
+import copy
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -9,10 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from capacitybuffer.engine.scheduling.supply import Ask, Supply
+from capacitybuffer.model.claims import ResolvedClaims
+from capacitybuffer.model.devices import Reach
 from capacitybuffer.model.kinds import Kind
 from capacitybuffer.model.node import Node
+from capacitybuffer.model.placement import NodeTerm
 from capacitybuffer.model.quantity import ONE
-from capacitybuffer.model.selectors import Selector
+from capacitybuffer.model.selectors import Selector, matches
 from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.unit import Unit
 from capacitybuffer.providers.interface import Density, PodNetwork, Provider
@@ -42,7 +47,11 @@ class Needs:
     amounts: Ints
     """A column, one entry for each of `rows`."""
     vector: Ints
-    """The same as a column over all of the table's rows."""
+    """What a unit is charged, as a column over all of the table's rows. It can be more than `required`."""
+    required: Ints
+    """What must be free for a unit, as such a column. The other rows of `vector` may go below 0."""
+    first_supply_row: int
+    """The table's rows from this one on are supplies, which Pods take without requesting them."""
 
     @property
     def slot_rows(self) -> int:
@@ -115,6 +124,9 @@ class NodeTable:
         self.rows = {name: row for row, name in enumerate((*DENSITY, "cpu", "memory"))}
         others = sorted({name for amounts in offered.values() for name in amounts} - self.rows.keys())
         self.rows.update((name, row) for row, name in enumerate(others, _ABSENT_ROW + 1))
+        self.first_supply_row = len(self.rows) + 1
+        self.asks: Sequence[Ask] = ()
+        self.supplies: list[Supply] = []
         self.capacity = self.matrix(offered.items())
         self.ready = self.where(node.ready for node in self.nodes)
         self.virtual = self.where(node.virtual for node in self.nodes)
@@ -132,11 +144,23 @@ class NodeTable:
         self.taint_set_of, self.taint_sets = _numbered(node.taints for node in self.nodes)
         self._kinds = _numbered((n.instance_type, d) for n, d in zip(self.nodes, self.densities, strict=True))[0]
         self._domains: dict[str, tuple[Ints, list[str]]] = {}
+        self._by_label: dict[str, dict[str | None, list[int]]] = {}
+        self._within: dict[Reach, Ints] = {}
         self._matches: dict[Hashable, Match] = {}
         self._needs: dict[Hashable, Needs] = {}
 
     def __len__(self) -> int:
         return len(self.nodes)
+
+    def with_supplies(self, asks: Sequence[Ask], cluster: Snapshot) -> "NodeTable":
+        """The table for one recount, with rows for the volumes and devices that are asked for."""
+        if not asks:
+            return self
+        table = copy.copy(self)
+        table.asks, table._needs = asks, {}
+        table.supplies = [supply for each in self.filters for supply in each.supplies(asks, self, cluster)]
+        table.capacity = np.vstack([self.capacity, *(supply.capacity for supply in table.supplies)])
+        return table
 
     def matrix(self, amounts_by_node: Iterable[tuple[str, dict[str, int]]]) -> Ints:
         """A row for each resource and a column for each node."""
@@ -149,7 +173,7 @@ class NodeTable:
                         rows.append(self.rows[name])
                         columns.append(column)
                         values.append(min(amount, UNLIMITED))
-        matrix = np.zeros((len(self.rows) + 1, len(self.nodes)), dtype=np.int64)
+        matrix = np.zeros((self.first_supply_row + len(self.supplies), len(self.nodes)), dtype=np.int64)
         matrix[rows, columns] = values
         return matrix
 
@@ -168,18 +192,29 @@ class NodeTable:
         total = np.zeros_like(self.capacity)
         for each in self.filters:
             total += self.matrix(each.in_use(self._live_cluster).items())
+        for row, supply in enumerate(self.supplies, self.first_supply_row):
+            total[row] = supply.in_use
         return total
 
     def needs(self, unit: Unit) -> Needs:
-        key = tuple([each.takes(unit, self) for each in self.filters])
+        key = tuple([each.takes(unit, self) for each in self.filters]), unit.resolved
         if key not in self._needs:
-            taken = dict(chain.from_iterable(key))
-            rows = np.array([self.rows.get(name, _ABSENT_ROW) for name in taken])
-            amounts = np.array([[min(amount, UNLIMITED + 1)] for amount in taken.values()])
-            vector = np.zeros((len(self.capacity), 1), dtype=np.int64)
-            vector[rows] = amounts
-            self._needs[key] = Needs(tuple(taken), rows, amounts, vector)
+            self._needs[key] = self._needs_of(dict(chain.from_iterable(key[0])), unit.resolved)
         return self._needs[key]
+
+    def _needs_of(self, taken: dict[str, int], claims: ResolvedClaims | None) -> Needs:
+        entries = [(name, self.rows.get(name, _ABSENT_ROW), amount) for name, amount in taken.items()]
+        vector = np.zeros((len(self.capacity), 1), dtype=np.int64)
+        if claims:
+            for row, supply in enumerate(self.supplies, self.first_supply_row):
+                vector[row] = min(supply.taken_by(claims), UNLIMITED)
+                if claims in supply.needed:
+                    entries.append((supply.name, row, supply.needed[claims]))
+        rows = np.array([row for _, row, _ in entries])
+        amounts = np.array([[min(amount, UNLIMITED + 1)] for _, _, amount in entries])
+        required = np.zeros_like(vector)
+        vector[rows] = required[rows] = amounts
+        return Needs(tuple(name for name, _, _ in entries), rows, amounts, vector, required, self.first_supply_row)
 
     def unstated_requests(self, match: Match) -> tuple[str, ...]:
         """What each Pod on these nodes takes whether it asks or not. One that asks makes the scheduler feel it."""
@@ -220,6 +255,37 @@ class NodeTable:
             by_value = [requirement.matches({requirement.key: value}) for value in values]
             result &= self.where([*by_value, requirement.matches({})])[ids]
         return result
+
+    def within(self, reach: Reach) -> Ints:
+        """The numbers of the nodes from which a volume or a device can be used."""
+        if reach not in self._within:
+            if reach is None:
+                nodes = list(range(len(self)))
+            elif isinstance(reach, str):
+                nodes = [self.index[reach]] if reach in self.index else []
+            else:
+                nodes = sorted({node for term in reach for node in self._meeting(term)})
+            self._within[reach] = np.array(nodes, dtype=np.int64)
+        return self._within[reach]
+
+    def _meeting(self, term: NodeTerm) -> list[int]:
+        """There can be a term for each node, as with local volumes, so none goes over all nodes if it need not."""
+        if not (term.labels or term.fields):
+            return []
+        candidates: Iterable[int] = range(len(self))
+        listed = next((each for each in term.labels if each.operator == "In"), None)
+        if listed:
+            if listed.key not in self._by_label:
+                self._by_label[listed.key] = {}
+                for number, node in enumerate(self.nodes):
+                    self._by_label[listed.key].setdefault(node.labels.get(listed.key), []).append(number)
+            candidates = chain.from_iterable(self._by_label[listed.key].get(value, ()) for value in listed.values)
+        return [
+            number
+            for number in candidates
+            if matches(term.labels, self.nodes[number].labels)
+            and matches(term.fields, {"metadata.name": self.nodes[number].name})
+        ]
 
     def _offered(self, node: Node, density: Density) -> dict[str, int]:
         offered: dict[str, int] = {}

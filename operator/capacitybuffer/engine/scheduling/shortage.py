@@ -45,6 +45,9 @@ def judge_shortage(fit: Fit, share: Share, table: NodeTable, daemons: Daemons) -
     matching, room_when_new = fit.match.matching, daemons.room_when_new
     if not len(matching):
         return _no_matching_nodes(fit, table)
+    ceiling = fit.topology.ceiling(fit.room, fit.match.usable, len(table))
+    if ceiling.units <= fit.count:
+        return Reason.WAITING_FOR_CAPACITY, ceiling.cause
     if fit.unit.serverless_only:
         return Reason.WAITING_FOR_CAPACITY, _causes(fit, share, table)
     new_nodes = count_on_new_nodes(fit.unit, fit.match, fit.topology, daemons)
@@ -66,7 +69,7 @@ def scarcest_resource(fit: Fit, positions: Ints | slice = slice(None)) -> str:
 def binding_rule(fit: Fit, positions: Ints | slice = slice(None)) -> str:
     """The placement rule that leaves free resources unused, if there is one."""
     topology, nodes, room = fit.topology, fit.match.usable[positions], fit.room[positions]
-    caps = [cap.cause for cap in topology.caps] + [f"Pod affinity on {key}" for key in topology.follows_first]
+    caps = [cap.cause for cap in topology.caps] + topology.together
     if caps and fit.count < fit.wanted and fit.placed[positions].sum() < room.sum():
         return " and ".join(dict.fromkeys(caps))
     unused = fit.room_by_resource[:, positions].min(axis=0) - room

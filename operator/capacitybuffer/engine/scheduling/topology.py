@@ -5,9 +5,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from capacitybuffer.engine.scheduling.filter import Cap, Closed, NodeLimit, OnePerNode, Restriction, Together
+from capacitybuffer.engine.scheduling.filter import (
+    Cap,
+    Closed,
+    NodeLimit,
+    OnePerNode,
+    Restriction,
+    RoomBound,
+    Together,
+    Total,
+)
 from capacitybuffer.engine.scheduling.neighbours import Neighbours
-from capacitybuffer.engine.scheduling.nodes import Ints, Mask, Match
+from capacitybuffer.engine.scheduling.nodes import UNLIMITED, Ints, Mask, Match
 from capacitybuffer.model.unit import Unit
 
 
@@ -21,6 +30,11 @@ class Topology:
     caps: list[Cap] = field(default_factory=list)
     follows_first: tuple[str, ...] = ()
     """The topology keys under which all units must join whichever is placed first."""
+    together: list[str] = field(default_factory=list)
+    """The causes of that."""
+    total: Total = field(default=Total("", UNLIMITED))
+    at_best: int = UNLIMITED
+    bounds: list[RoomBound] = field(default_factory=list)
     closed_by_pods: list[tuple[str, Mask]] = field(default_factory=list)
     """The part of `closed` where Pods keep the unit out, by topology key."""
     unsuitable: list[Mask] = field(default_factory=list)
@@ -40,8 +54,23 @@ class Topology:
                 self.limits.append(restriction)
             case Cap():
                 self.caps.append(restriction)
-            case Together(topology_keys):
+            case Together(topology_keys, cause):
                 self.follows_first += topology_keys
+                self.together += [cause] if cause else [f"Pod affinity on {key}" for key in topology_keys]
+            case Total(_, units, at_best):
+                self.total = restriction if units < self.total.units else self.total
+                self.at_best = min(self.at_best, at_best)
+            case RoomBound():
+                self.bounds.append(restriction)
+
+    def ceiling(self, room: Ints, nodes: Ints, size: int) -> Total:
+        """The tightest limit on the count as a whole. `room` runs over `nodes`, of `size` in all."""
+        if not self.bounds:
+            return self.total
+        everywhere = np.zeros(size, dtype=np.int64)
+        everywhere[nodes] = room
+        totals = [self.total, *(Total(bound.cause, bound.units(everywhere)) for bound in self.bounds)]
+        return min(totals, key=lambda total: total.units)
 
     def open_nodes(self, size: int, beside_other_pods: bool = True) -> Mask:
         result = np.ones(size, dtype=bool)

@@ -17,6 +17,7 @@ class _OlderUnits:
     """Of one or more older buffers, if their units are interchangeable."""
 
     vector: Ints
+    required: Ints
     choices: frozenset[int]
     one_per_node: bool
     least: int = 0
@@ -40,13 +41,14 @@ def least_room(fit: Fit, free: Ints, contenders: list[Contender]) -> int | None:
     rest = mixes[:, None, :] - mixes[:, :, None]
     before = np.where((rest >= 0).all(axis=0), np.ravel_multi_index(tuple(rest), shape, mode="clip"), -1)
     taken = np.hstack([kind.vector for kind in older]) @ mixes
+    required = np.hstack([kind.required for kind in older]) @ mixes
     # For each state, the least room that it leaves us on the nodes gone over so far. The last entry is "no such state".
     least = np.full(mixes.shape[1] + 1, UNLIMITED)
     least[0] = 0
     my_room = dict(zip(fit.match.usable.tolist(), fit.room.tolist(), strict=True))
     for node in {node for node, room in my_room.items() if room}.union(*(kind.choices for kind in older)):
         left = free[:, [node]] - taken
-        has_room = ((left >= 0) | (taken == 0)).all(axis=0)
+        has_room = ((free[:, [node]] >= required) | (required == 0)).all(axis=0)
         allowed = (mixes <= [[kind.most_on(node)] for kind in older]).all(axis=0)
         possible = has_room & allowed
         room = np.minimum(fit.needs.room_by_resource(left[:, possible]).min(axis=0), my_room.get(node, 0))
@@ -60,7 +62,8 @@ def _merged(contenders: list[Contender]) -> list[_OlderUnits]:
     older: dict[object, _OlderUnits] = {}
     for each in contenders:
         key = each if each.one_per_node else (each.needs, each.node_bits)
-        kind = older.setdefault(key, _OlderUnits(each.needs.vector, frozenset(each.nodes.tolist()), each.one_per_node))
+        choices = frozenset(each.nodes.tolist())
+        kind = older.setdefault(key, _OlderUnits(each.needs.vector, each.needs.required, choices, each.one_per_node))
         kind.least += each.least
         kind.most += each.most
     return list(older.values())

@@ -70,7 +70,7 @@ class Contest:
     def contender(self, promised: int) -> Contender | None:
         fit, topology, room = self._fit, self._fit.topology, self._possible_room
         nodes = fit.match.usable
-        most = fit.wanted if fit.count == fit.wanted else min(fit.wanted, int(room.sum()))
+        most = fit.wanted if fit.count == fit.wanted else min(fit.wanted, int(room.sum()), topology.at_best)
         if most > fit.count and not (self.ties.crowding or self.ties.may_open_nodes):
             groups = groups_of(self._table, topology, nodes, room)
             most = min(most, max(int(room[group].sum()) for group in groups))
@@ -90,13 +90,18 @@ class Contest:
             closed = damage.by_closing_domains(self.ties, self._table, nodes, room)
             return closed + damage.by_taking_resources(load, fit.needs, free, room)
 
-        return min(fit.count, lower_bound(self._table, fit.topology, nodes, fit.room, self.ties, most_lost))
+        count = min(fit.count, lower_bound(self._table, fit.topology, nodes, fit.room, self.ties, most_lost))
+        lost = most_lost(fit.room) if fit.topology.bounds else 0
+        if lost:
+            sure = np.maximum(fit.room - lost, 0)
+            count = min(count, int(sure.sum()), fit.topology.ceiling(sure, nodes, len(self._table)).units)
+        return count
 
     def _worst(self, at_least: int) -> int | None:
         fit, older = self._fit, self._everyone_involved()
         if older is None:
             return None
-        if all(each.unit == fit.unit for each in older):
+        if all(each.unit == fit.unit for each in older) and not fit.topology.total.cause:
             # Their Pods and ours are one sequence.
             theirs = sum(each.most for each in older)
             return min(
@@ -104,7 +109,7 @@ class Contest:
             )
         if any(len(each.nodes) > MOST_NODES for each in older):
             return None
-        by_resources = not (fit.topology.caps or fit.topology.follows_first or self.ties)
+        by_resources = not (fit.topology.caps or fit.topology.follows_first or fit.topology.bounds or self.ties)
         if by_resources and all(each.plain and each.least == each.most for each in older):
             worst = least_room(fit, self._free, older)
             if worst is not None:

@@ -33,7 +33,8 @@ def load_on(older: Older, bits: np.ndarray, needs: Needs, nodes: Ints, all_free:
     if len(units) <= _MOST_CLASSES_LOOKED_INTO:
         free = all_free[:, nodes]
         for number, (vector, theirs) in enumerate(zip(vectors, np.unpackbits(bits, axis=1)[:, nodes], strict=True)):
-            rows = vector.nonzero()[0]
+            # A Pod may be charged for supplies that it does not need.
+            rows = vector[: needs.first_supply_row].nonzero()[0]
             room = (free[rows] // vector[rows, None]).min(axis=0).clip(0, units[number])
             units[number] = min(units[number], (room * theirs).sum())
     reached = np.unpackbits(np.bitwise_or.reduce(bits, axis=0))[nodes].astype(bool)

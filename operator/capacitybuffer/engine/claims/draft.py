@@ -1,0 +1,40 @@
+"""What is found out about a unit's claims, gathered one claim at a time."""
+
+from dataclasses import dataclass, field
+
+from capacitybuffer.model.claims import Pick, Place, ResolvedClaims, Scatter, SharedClaim, SharedVolume
+from capacitybuffer.model.placement import NodeTerms
+
+
+class Obstacle(Exception):
+    """No Pod with these claims could start, on any node."""
+
+
+@dataclass
+class Draft:
+    places: list[Place] = field(default_factory=list)
+    together: dict[str, str] = field(default_factory=dict)
+    own_volumes: list[str] = field(default_factory=list)
+    shared_volumes: list[SharedVolume] = field(default_factory=list)
+    shared_claims: list[SharedClaim] = field(default_factory=list)
+    picks: list[Pick] = field(default_factory=list)
+    scatters: list[Scatter] = field(default_factory=list)
+    next_ordinals: list[tuple[NodeTerms, ...]] = field(default_factory=list)
+    unmodelled: list[str] = field(default_factory=list)
+
+    def require(self, cause: str, terms: NodeTerms | None) -> None:
+        if terms is not None and all(place.terms != terms for place in self.places):
+            self.places.append(Place(cause, terms))
+
+    def finish(self, inline_drivers: tuple[str, ...]) -> ResolvedClaims:
+        return ResolvedClaims(
+            places=tuple(self.places),
+            together=tuple(self.together.items()),
+            own_volumes=tuple(self.own_volumes),
+            shared_volumes=tuple(dict.fromkeys(self.shared_volumes)),
+            inline_drivers=inline_drivers,
+            shared_claims=tuple(self.shared_claims),
+            picks=tuple(self.picks),
+            scatters=tuple(dict.fromkeys(self.scatters)),
+            next_ordinals=tuple(self.next_ordinals),
+        )

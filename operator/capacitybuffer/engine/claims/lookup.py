@@ -1,0 +1,54 @@
+"""From the claims that a template names to what they ask of a node now.
+
+A unit whose claims have not changed comes out equal, so other Pods' claims cost it no new count.
+"""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from capacitybuffer.engine.claims.devices import add_devices
+from capacitybuffer.engine.claims.draft import Draft, Obstacle
+from capacitybuffer.engine.claims.volumes import VolumeLookup
+from capacitybuffer.model.claims import PodClaims, ResolvedClaims
+from capacitybuffer.model.kinds import DEVICE_KINDS, VOLUME_KINDS, Kind
+from capacitybuffer.model.snapshot import Snapshot
+from capacitybuffer.model.unit import Unit
+from capacitybuffer.model.volumes import OrdinalClaims
+
+
+def kinds_for(claims: PodClaims | None) -> tuple[Kind[Any], ...]:
+    """Those that are read to count these claims, each across the cluster."""
+    if claims is None:
+        return ()
+    return (VOLUME_KINDS if claims.has_volumes else ()) + (DEVICE_KINDS if claims.has_devices else ())
+
+
+def with_resolved_claims(unit: Unit, ordinals: OrdinalClaims | None, replicas: int, snapshot: Snapshot) -> Unit:
+    """`replicas` is the workload's, which says which ordinals come next."""
+    claims = unit.claims
+    if claims is None:
+        return unit
+    if unit.serverless_only:
+        return replace(unit, unmodelled=(*unit.unmodelled, "volumes and devices on a virtual node"))
+    draft, namespace = Draft(), unit.peer.namespace
+    try:
+        _check_readable(claims, snapshot)
+        VolumeLookup(draft, namespace, snapshot).add(claims, ordinals, replicas)
+        add_devices(draft, claims, namespace, snapshot)
+    except Obstacle as obstacle:
+        return replace(unit, resolved=ResolvedClaims(obstacle=str(obstacle)))
+    if (draft.next_ordinals or draft.scatters) and unit.spread:
+        draft.unmodelled.append("whether the spread allows the zones that its volumes are given")
+    unmodelled = tuple(dict.fromkeys([*unit.unmodelled, *draft.unmodelled]))
+    return replace(unit, resolved=draft.finish(claims.inline_drivers), unmodelled=unmodelled)
+
+
+def _check_readable(claims: PodClaims, snapshot: Snapshot) -> None:
+    unreadable = [kind for kind in kinds_for(claims) if snapshot.is_unreadable(kind)]
+    if not unreadable:
+        return
+    advice = f"grant list and watch on {', '.join(kind.resource for kind in unreadable)}"
+    if set(DEVICE_KINDS) <= set(unreadable):
+        advice = f"the cluster must serve {DEVICE_KINDS[0].api_version}; if it does, {advice}"
+    raise Obstacle(f"its claims were not checked, so no room is promised: {advice}")

@@ -1,0 +1,206 @@
+"""A unit's volume claims: those that each Pod gets of its own, and those that all of them mount."""
+
+from msgspec.structs import replace
+
+from capacitybuffer.engine.claims.draft import Draft, Obstacle
+from capacitybuffer.model.claims import Pick, PodClaims, Scatter, SharedClaim, SharedVolume, VolumeChoice
+from capacitybuffer.model.kinds import ATTACHMENT, CSI_DRIVER, CSI_NODE, POD, STORAGE_CLASS, VOLUME, VOLUME_CLAIM
+from capacitybuffer.model.names import HOSTNAME, Key
+from capacitybuffer.model.placement import NodeTerm, NodeTerms
+from capacitybuffer.model.selectors import Requirement, matches
+from capacitybuffer.model.snapshot import Snapshot
+from capacitybuffer.model.text import quoted
+from capacitybuffer.model.volumes import OrdinalClaims, StorageClass, Volume, VolumeClaim, VolumeRequest
+
+_ON_MANY_NODES = {"ReadWriteMany", "ReadOnlyMany"}
+_ANY_NUMBER = 2**31
+_NOWHERE: NodeTerms = ()
+# A claim that lies further ahead is left out, and with it the units from this one on.
+_MOST_ORDINALS = 1000
+
+
+def suits(volume: Volume, request: VolumeRequest) -> bool:
+    """Whether a claim could be bound to it, if it were free."""
+    return (
+        volume.storage_class == request.storage_class
+        and volume.size >= request.size
+        and volume.volume_mode == request.volume_mode
+        and volume.attributes_class == request.attributes_class
+        and volume.access_modes >= request.access_modes
+        and matches(request.selector, volume.labels)
+    )
+
+
+def attached_as(key: Key, snapshot: Snapshot) -> SharedVolume | None:
+    """What a claim takes of a node's attach limit. One that is not bound yet counts against its class's driver."""
+    claim = snapshot[VOLUME_CLAIM].get(key)
+    if claim is None:
+        return None
+    volume = snapshot[VOLUME].get(("", claim.volume))
+    if volume:
+        return SharedVolume(volume.driver, volume.handle)
+    storage_class = snapshot[STORAGE_CLASS].get(("", claim.request.storage_class or ""))
+    return SharedVolume(storage_class.provisioner, "claim " + "/".join(key)) if storage_class else None
+
+
+class VolumeLookup:
+    def __init__(self, draft: Draft, namespace: str, snapshot: Snapshot) -> None:
+        self._draft, self._namespace, self._snapshot = draft, namespace, snapshot
+
+    def add(self, claims: PodClaims, ordinals: OrdinalClaims | None, replicas: int) -> None:
+        for name in claims.volume_claims:
+            self._add_shared(name)
+        for request in claims.ephemeral:
+            self._draft.own_volumes += self._add_unbound(request)
+        if ordinals:
+            self._add_ordinals(ordinals, ordinals.first_ordinal + replicas)
+        elif claims.stand_ins:
+            self._draft.unmodelled.append("the volumes that each Pod claims for itself")
+
+    def _add_unbound(self, request: VolumeRequest, kept: frozenset[Key] = frozenset()) -> list[str]:
+        """Returns the drivers that may come to serve it."""
+        request, storage_class = self._with_class(request)
+        # Provisioners turn a claim with a selector down.
+        if storage_class is None or not storage_class.provisioner or request.selector:
+            return self._add_static(request, storage_class, kept)
+        driver, title = storage_class.provisioner, f"StorageClass {quoted(storage_class.name)}"
+        self._draft.require(f"the allowedTopologies of {title}", storage_class.topologies)
+        if not storage_class.waits_for_pod:
+            keys = self._topology_keys(storage_class)
+            self._draft.scatters += [Scatter(storage_class.name, keys, storage_class.topologies)] if keys else []
+        settings = self._snapshot[CSI_DRIVER].get(("", driver))
+        if settings and settings.tracks_capacity:
+            self._draft.unmodelled.append(f"the storage capacity of {driver}")
+        return [driver]
+
+    def _add_static(
+        self, request: VolumeRequest, storage_class: StorageClass | None, kept: frozenset[Key]
+    ) -> list[str]:
+        suitable = [volume for volume in self._snapshot[VOLUME].values() if suits(volume, request)]
+        if not suitable and storage_class is None:
+            if request.storage_class:
+                raise Obstacle(f"StorageClass {quoted(request.storage_class)} was not found")
+            raise Obstacle(
+                "a volume claim has no StorageClass, by name or by default, and no PersistentVolume suits it"
+            )
+        if storage_class is None or not storage_class.waits_for_pod:
+            # Any of them may be bound before the scheduler is asked.
+            for volume in suitable:
+                if volume.available:
+                    self._require_near(volume, "every PersistentVolume that its claim may be bound to")
+        self._draft.picks.append(Pick(VolumeChoice(request, kept)))
+        return sorted({volume.driver for volume in suitable} - {""})
+
+    def _with_class(self, request: VolumeRequest) -> tuple[VolumeRequest, StorageClass | None]:
+        classes = self._snapshot[STORAGE_CLASS].within("")
+        name = request.storage_class
+        if name is None:
+            # The newest default wins, and then the first by name.
+            defaults = [classes[each] for each in sorted(classes) if classes[each].default]
+            name = max(defaults, key=lambda each: each.created).name if defaults else ""
+        return replace(request, storage_class=name), classes.get(name)
+
+    def _topology_keys(self, storage_class: StorageClass) -> tuple[str, ...]:
+        keys = {each.key for term in storage_class.topologies or () for each in term.labels}
+        for node in self._snapshot[CSI_NODE].values():
+            if storage_class.provisioner in node.drivers:
+                keys.update(node.drivers[storage_class.provisioner].topology_keys)
+        return tuple(sorted(keys))
+
+    def _require_near(self, volume: Volume, title: str) -> None:
+        self._draft.require(f"the node affinity of {title}", volume.node_affinity)
+        self._draft.require(f"the zone of {title}", volume.zones)
+
+    def _add_shared(self, name: str) -> None:
+        draft, key, title = self._draft, (self._namespace, name), f"PersistentVolumeClaim {quoted(name)}"
+        claim = self._snapshot[VOLUME_CLAIM].get(key)
+        if claim is None:
+            raise Obstacle(f"{title} was not found")
+        volume = self._volume_of(key, claim)
+        users = [pod.node for pod in self._snapshot[POD].within(self._namespace).values() if name in pod.volume_claims]
+        nodes, identity = set(users) - {""}, f"PersistentVolumeClaim {self._namespace}/{name}"
+
+        settled_by_first_pod: tuple[str, ...] = ()
+        if volume:
+            self._require_near(volume, f"the volume of {title}")
+            draft.shared_volumes += [SharedVolume(volume.driver, volume.handle)] if volume.driver else []
+        else:
+            settled_by_first_pod = self._add_shared_unbound(key, claim, title)
+        if "ReadWriteOncePod" in claim.request.access_modes:
+            cause = f"{title} is ReadWriteOncePod, so it serves one Pod"
+            draft.shared_claims.append(SharedClaim(identity, cause, 1, in_use=len(nodes)))
+            return
+        if not _ON_MANY_NODES & (volume or claim.request).access_modes:
+            for node in self._holders(nodes, claim):
+                draft.require(f"the node that has {title}, which is ReadWriteOnce", _only(node))
+            settled_by_first_pod = () if nodes else (HOSTNAME,)
+        if settled_by_first_pod:
+            draft.together |= dict.fromkeys(settled_by_first_pod, f"the volume of {title}")
+            draft.shared_claims.append(SharedClaim(identity, title, _ANY_NUMBER, for_one_buffer=True))
+
+    def _add_shared_unbound(self, key: Key, claim: VolumeClaim, title: str) -> tuple[str, ...]:
+        """Returns the topology keys that its first Pod settles."""
+        request, storage_class = self._with_class(claim.request)
+        if storage_class is None or not storage_class.waits_for_pod:
+            raise Obstacle(f"{title} is not bound yet")
+        picks = len(self._draft.picks)
+        drivers = self._add_unbound(request)
+        self._draft.shared_volumes += [SharedVolume(driver, "claim " + "/".join(key)) for driver in drivers]
+        if claim.selected_node:
+            self._draft.require(f"the node that {title} is being provisioned for", _only(claim.selected_node))
+        if len(self._draft.picks) == picks:
+            return self._topology_keys(storage_class)
+        self._draft.picks[-1] = replace(self._draft.picks[-1], once=True)
+        return (HOSTNAME,)
+
+    def _volume_of(self, key: Key, claim: VolumeClaim) -> Volume | None:
+        """None while it is unbound."""
+        title = f"PersistentVolumeClaim {quoted(key[1])}"
+        if claim.deleting:
+            raise Obstacle(f"{title} is being deleted")
+        if not claim.volume:
+            return None
+        volume = self._snapshot[VOLUME].get(("", claim.volume))
+        if volume is None or claim.lost or volume.claim not in (None, key):
+            raise Obstacle(f"{title} does not have its PersistentVolume {quoted(claim.volume)}")
+        return volume
+
+    def _holders(self, nodes: set[str], claim: VolumeClaim) -> list[str]:
+        """The scheduler may have bound users on further nodes, where they cannot start."""
+        if len(nodes) > 1:
+            attached = {each.node for each in self._snapshot[ATTACHMENT].values() if each.volume == claim.volume}
+            nodes = (nodes & attached) or nodes
+        return sorted(nodes)
+
+    def _add_ordinals(self, ordinals: OrdinalClaims, next_ordinal: int) -> None:
+        """A scale-down leaves its claims, and the Pods that come next get them back with their volumes."""
+        claims = self._snapshot[VOLUME_CLAIM].within(self._namespace)
+        asked: dict[int, list[NodeTerms]] = {}
+        for prefix, request in ordinals.templates:
+            left: dict[int, str] = {}
+            for name in claims:
+                number = name.removeprefix(prefix)
+                if name.startswith(prefix) and number.isdecimal() and int(number) >= next_ordinal:
+                    left[int(number) - next_ordinal] = name
+            for position, name in left.items():
+                terms = self._terms_of_left(name, claims[name]) if position < _MOST_ORDINALS else [_NOWHERE]
+                if terms:
+                    asked.setdefault(min(position, _MOST_ORDINALS), []).extend(terms)
+            kept: list[Key] = []
+            while len(kept) in left and claims[left[len(kept)]].volume:
+                kept.append((self._namespace, left[len(kept)]))
+            self._draft.own_volumes += self._add_unbound(request, frozenset(kept))
+        self._draft.next_ordinals = [tuple(asked.get(each, ())) for each in range(max(asked, default=-1) + 1)]
+
+    def _terms_of_left(self, name: str, claim: VolumeClaim) -> list[NodeTerms]:
+        try:
+            volume = self._volume_of((self._namespace, name), claim)
+        except Obstacle:
+            return [_NOWHERE]
+        if volume is None:
+            return [_only(claim.selected_node)] if claim.selected_node else []
+        return [terms for terms in (volume.node_affinity, volume.zones) if terms is not None]
+
+
+def _only(node: str) -> NodeTerms:
+    return (NodeTerm((), (Requirement("metadata.name", "In", (node,)),)),)

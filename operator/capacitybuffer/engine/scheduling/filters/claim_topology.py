@@ -1,0 +1,74 @@
+"""Where a unit's volumes and devices can be reached from, whether that is known already or settled by someone else."""
+
+from collections.abc import Hashable, Iterator
+from functools import partial
+
+import numpy as np
+
+from capacitybuffer.engine.scheduling.filter import Filter, Restriction, RoomBound, Together
+from capacitybuffer.engine.scheduling.neighbours import Neighbours
+from capacitybuffer.engine.scheduling.nodes import UNLIMITED, Excluded, Exclusion, Ints, Mask, Match, NodeTable, sum_by
+from capacitybuffer.model.claims import Scatter
+from capacitybuffer.model.placement import NodeTerms
+from capacitybuffer.model.text import quoted
+from capacitybuffer.model.unit import Unit
+
+_LEFT_CLAIMS = "the next Pod would reuse a claim from before a scale-down, and there is no room where it can be used"
+
+
+class ClaimTopology(Filter):
+    def shape(self, unit: Unit) -> Hashable:
+        return unit.resolved.places if unit.resolved else ()
+
+    def exclude(self, unit: Unit, table: NodeTable) -> Iterator[Excluded]:
+        # Not NOT_SELECTED, since spread still counts the zones that a volume rules out.
+        for place in unit.resolved.places if unit.resolved else ():
+            yield Excluded(Exclusion.UNSUITABLE, ~_meeting((place.terms,), table), place.cause)
+
+    def restrict(self, unit: Unit, match: Match, neighbours: Neighbours) -> Iterator[Restriction]:
+        claims, table = unit.resolved, neighbours.table
+        if claims is None:
+            return
+        for key, cause in claims.together:
+            yield Together((key,), cause)
+        for scatter in claims.scatters:
+            cause = (
+                f"StorageClass {quoted(scatter.storage_class)} binds at once, so all volumes may land where there is "
+                f"least room by {' and '.join(scatter.topology_keys)}: use WaitForFirstConsumer"
+            )
+            yield RoomBound(cause, partial(_in_tightest_domain, scatter, table))
+        if claims.next_ordinals:
+            yield RoomBound(_LEFT_CLAIMS, partial(_until_one_has_no_room, claims.next_ordinals, table))
+
+
+def _meeting(all_terms: tuple[NodeTerms, ...], table: NodeTable) -> Mask:
+    result = np.ones(len(table), dtype=bool)
+    for terms in all_terms:
+        meets = np.zeros_like(result)
+        meets[table.within(terms)] = True
+        result &= meets
+    return result
+
+
+def _in_tightest_domain(scatter: Scatter, table: NodeTable, room: Ints) -> int:
+    nodes = table.within(scatter.among)
+    labels = np.array([table.domains(key)[0][nodes] for key in scatter.topology_keys])
+    labelled = (labels >= 0).any(axis=0)
+    if not labelled.any():
+        return UNLIMITED
+    domains = np.unique(labels[:, labelled], axis=1, return_inverse=True)[1].ravel()
+    by_domain = sum_by(domains, room[nodes[labelled]])
+    return UNLIMITED if by_domain.min() == room.sum() else int(by_domain.min())
+
+
+def _until_one_has_no_room(ordinals: tuple[tuple[NodeTerms, ...], ...], table: NodeTable, room: Ints) -> int:
+    """A StatefulSet's Pods come in order, and each earlier one that could take this one's room is assumed to."""
+    numbers = {asked: number for number, asked in enumerate(dict.fromkeys(ordinals))}
+    nodes = np.array([_meeting(asked, table) & (room > 0) for asked in numbers])
+    earlier = np.zeros(len(numbers), dtype=np.int64)
+    for position, asked in enumerate(ordinals):
+        its_nodes = nodes[numbers[asked]]
+        if room[its_nodes].sum() <= earlier[nodes[:, its_nodes].any(axis=1)].sum() and position < room.sum():
+            return position
+        earlier[numbers[asked]] += 1
+    return UNLIMITED

@@ -1,0 +1,75 @@
+"""DRA: the devices that ResourceSlices publish, less those of allocated claims, for each set of selectors in use."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from weakref import WeakKeyDictionary
+
+from capacitybuffer.engine.claims.device_selectors import SelectorError, selects
+from capacitybuffer.engine.scheduling.filter import Filter
+from capacitybuffer.engine.scheduling.nodes import NodeTable
+from capacitybuffer.engine.scheduling.picks import Things, picked_supplies
+from capacitybuffer.engine.scheduling.supply import Ask, Supply
+from capacitybuffer.model.claims import DeviceChoice
+from capacitybuffer.model.devices import Device, DeviceId, ResourceSlice
+from capacitybuffer.model.kinds import RESOURCE_CLAIM, RESOURCE_SLICE
+from capacitybuffer.model.snapshot import Snapshot
+
+Verdicts = list[bool | str]
+"""For each device of a slice, whether it is selected, or else why that is unknown."""
+
+
+class Devices(Filter):
+    def __init__(self) -> None:
+        self._verdicts: WeakKeyDictionary[ResourceSlice, dict[DeviceChoice, Verdicts]] = WeakKeyDictionary()
+        """A selector is evaluated once for as long as a slice stays the same."""
+
+    def supplies(self, asks: Sequence[Ask], table: NodeTable, cluster: Snapshot) -> Iterator[Supply]:
+        picks = [pick for ask in asks for pick in ask.claims.picks]
+        choices = dict.fromkeys(pick.choice for pick in picks if isinstance(pick.choice, DeviceChoice))
+        if not choices:
+            return
+        allocated = {device for claim in cluster[RESOURCE_CLAIM].values() for device in claim.devices}
+        slices = _current_slices(cluster)
+        for each in slices:
+            known = self._verdicts.get(each, {})
+            self._verdicts[each] = {
+                choice: known.get(choice) or [_judge(choice, device) for device in each.devices] for choice in choices
+            }
+        found: dict[Hashable, Things] = {choice: self._suiting(choice, slices, allocated) for choice in choices}
+        yield from picked_supplies(found, asks, table)
+
+    def _suiting(self, choice: DeviceChoice, slices: list[ResourceSlice], allocated: set[DeviceId]) -> Things:
+        things, left_out = Things(f"device class {choice.device_class}"), False
+        for each in slices:
+            for device, verdict in zip(each.devices, self._verdicts[each][choice], strict=True):
+                identity = each.driver, each.pool, device.name
+                is_free = identity not in allocated
+                if verdict is True:
+                    things.add(identity, device.reach, is_free and not device.uncountable)
+                    left_out |= device.uncountable
+                elif verdict and is_free:
+                    # The scheduler gives a Pod up as soon as it meets such a device.
+                    things.obstacle = min(things.obstacle or verdict, verdict)
+        if left_out:
+            things.name += " (not checked: devices that are tainted or share counters)"
+        return things
+
+
+def _judge(choice: DeviceChoice, device: Device) -> bool | str:
+    try:
+        return all(selects(expression, device.facts) for expression in choice.selectors)
+    except SelectorError as error:
+        return str(error)
+
+
+def _current_slices(cluster: Snapshot) -> list[ResourceSlice]:
+    """Those of each pool's newest generation, once all of them are there."""
+    pools: dict[tuple[str, str], list[ResourceSlice]] = {}
+    for each in cluster[RESOURCE_SLICE].values():
+        pools.setdefault((each.driver, each.pool), []).append(each)
+    current = []
+    for slices in pools.values():
+        generation = max(each.generation for each in slices)
+        newest = [each for each in slices if each.generation == generation]
+        if len(newest) == newest[0].slices_in_pool:
+            current += newest
+    return current
