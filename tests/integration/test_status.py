@@ -135,7 +135,7 @@ def test_every_built_in_workload_gives_a_unit_and_a_share(cluster):
         assert stored["metadata"]["ownerReferences"][0]["name"] == name
         assert "kube-api-access" not in json.dumps(stored["template"])
         assert not {"annotations", "finalizers"} & cluster.get(buffer(name))["metadata"].keys()
-    assert "volume limits" in message(cluster.status("statefulset"))
+    assert "has no StorageClass" in message(cluster.status("statefulset"))
     cluster.kubectl("scale", "replicaset", "replicaset", "--replicas=0")
     cluster.expect("replicaset", replicas=1)
     cluster.patch(workload("job", shape(), kind="Job"), {"spec": {"activeDeadlineSeconds": 1}})

@@ -90,7 +90,8 @@ class World:
         for _ in range(150):
             planner = planner_of(*self.objects.values(), config=self.config)
             plans = [planner.outcome(("default", each["metadata"]["name"])) for each in self.all("CapacityBuffer")]
-            changed = [self._apply(plan, scale) for plan in plans for scale in plan.room.holding.scales]
+            holding = [plan for plan in plans if plan.room.holding]
+            changed = [self._apply(plan, scale) for plan in holding for scale in plan.room.holding.scales]
             self.fewest_bound = min(self.fewest_bound, sum(map(bool, self.where().values())))
             assert len(self.placeholders()) <= sum(plan.decision.size.replicas for plan in plans)
             if not any([*changed, self._schedule()]) and not self._buy():

@@ -110,8 +110,8 @@ def test_the_first_of_a_self_affine_group_may_land_in_the_smallest_zone():
 
 
 def test_what_is_not_modelled_is_named():
-    unit = shape(volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}], resourceClaims=[{"name": "gpu"}])
-    assert "not checked: volume limits and volume topology, DRA claims" in message(
+    unit = shape(volumes=[{"name": "v", "awsElasticBlockStore": {"volumeID": "v"}}], schedulerName="other")
+    assert "not checked: in-tree disks that the template names itself, the rules of scheduler other" in message(
         only_status(node("a"), *buffered("w", unit, 1))
     )
 

@@ -4,14 +4,17 @@ from collections.abc import Hashable, Iterator, Sequence
 from weakref import WeakKeyDictionary
 
 from capacitybuffer.engine.claims.device_selectors import SelectorError, selects
-from capacitybuffer.engine.scheduling.filter import Filter
-from capacitybuffer.engine.scheduling.nodes import NodeTable
+from capacitybuffer.engine.scheduling.filter import Filter, RoomBound
+from capacitybuffer.engine.scheduling.neighbours import Neighbours
+from capacitybuffer.engine.scheduling.nodes import Match, NodeTable
 from capacitybuffer.engine.scheduling.picks import Things, picked_supplies
 from capacitybuffer.engine.scheduling.supply import Ask, Supply
 from capacitybuffer.model.claims import DeviceChoice
 from capacitybuffer.model.devices import Device, DeviceId, ResourceSlice
 from capacitybuffer.model.kinds import RESOURCE_CLAIM, RESOURCE_SLICE
+from capacitybuffer.model.quantity import divide_up
 from capacitybuffer.model.snapshot import Snapshot
+from capacitybuffer.model.unit import Unit
 
 Verdicts = list[bool | str]
 """For each device of a slice, whether it is selected, or else why that is unknown."""
@@ -36,6 +39,20 @@ class Devices(Filter):
             }
         found: dict[Hashable, Things] = {choice: self._suiting(choice, slices, allocated) for choice in choices}
         yield from picked_supplies(found, asks, table)
+
+    def restrict(self, unit: Unit, match: Match, neighbours: Neighbours) -> Iterator[RoomBound]:
+        """An older unit is counted by its first choice, but may take a second on nodes where it was not expected."""
+        if unit.resolved is None:
+            return
+        table, lost = neighbours.table, 0
+        for ask in table.asks:
+            if ask.order < neighbours.before and any(pick.fallback for pick in ask.claims.picks):
+                ours = [supply for supply in table.supplies if unit.resolved in supply.needed]
+                times_larger = [divide_up(each.taken_by(ask.claims), each.needed[unit.resolved]) for each in ours]
+                lost += ask.replicas * max(times_larger, default=0)
+        if lost:
+            cause = "older buffers may take the rest as their second choice of device"
+            yield RoomBound(cause, lambda room: max(0, int(room.sum()) - lost))
 
     def _suiting(self, choice: DeviceChoice, slices: list[ResourceSlice], allocated: set[DeviceId]) -> Things:
         things, left_out = Things(f"device class {choice.device_class}"), False
