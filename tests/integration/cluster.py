@@ -21,6 +21,7 @@ from tests import objects
 PLACEHOLDERS = "capacitybuffer-placeholders"
 OPERATOR_USER = "system:serviceaccount:capacitybuffer-system:capacitybuffer"
 _GLOBAL = ("Node", "Namespace", "Class", "Configuration", "Definition", "ClusterRole", "ClusterRoleBinding")
+_GLOBAL += ("PersistentVolume", "ResourceSlice")
 _numbers = itertools.count()
 
 

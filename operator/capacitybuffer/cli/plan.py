@@ -22,7 +22,7 @@ from capacitybuffer.engine.resolve.resolution import admit_by_defaults, template
 from capacitybuffer.engine.scheduling.node_pools import PoolCounter
 from capacitybuffer.engine.scheduling.node_types import TypeFit, fit_on_type
 from capacitybuffer.model.config import Config
-from capacitybuffer.model.kinds import BUFFER, NODE, POD
+from capacitybuffer.model.kinds import BUFFER, CSI_NODE, NODE, POD
 from capacitybuffer.model.names import Key
 from capacitybuffer.model.node import Node
 from capacitybuffer.model.quantity import show
@@ -108,6 +108,10 @@ def _notes(inputs: Inputs, planner: Planner, outcomes: dict[Key, Outcome]) -> It
             yield "the input has no Nodes, so the room is unknown"
         elif not planner.snapshot[POD]:
             yield "the input has no Pods, so the nodes count as empty"
+        units = [outcome.decision.claim.unit for outcome in outcomes.values() if outcome.decision.claim]
+        has_volumes = any(unit.claims and unit.claims.has_volumes for unit in units)
+        if has_volumes and planner.snapshot[NODE] and not planner.snapshot[CSI_NODE]:
+            yield "the input has no CSINodes, so attach limits were not checked"
 
 
 def _print_list(

@@ -21,7 +21,8 @@ from capacitybuffer.sandbox.processes import Process, free_ports, wait_until
 # No kubelet reports in, so the node life-cycle controller, which would mark every node lost, is left out.
 CONTROLLERS = (
     "clusterrole-aggregation,daemonset,deployment,disruption,endpoint,endpointslice,garbagecollector,job,namespace,"
-    "podgc,replicaset,replicationcontroller,resourcequota,serviceaccount,statefulset"
+    "podgc,replicaset,replicationcontroller,resourcequota,serviceaccount,statefulset,"
+    "persistentvolumeclaim-protection-controller,persistentvolume-protection-controller,resourceclaim-controller"
 )
 
 
