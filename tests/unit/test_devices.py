@@ -107,6 +107,7 @@ SECOND_CHOICE = {"firstAvailable": [request(model="A", name="one"), request(mode
         ([request(2)], [devices("net", "AAAAA", nodeSelector=near("zone", "x"))], 2, "nodes share"),
         ([request(of="absent")], SOME, 0, "was not found"),
         ([request(selectors=selectors(f"{OURS}.absent == 1"))], SOME, 0, "cannot be evaluated"),
+        ([request(selectors=selectors(f"{HUNDRED}.all(a, [1].all(b, true))"))], [devices("a", "A" * 50)], 0, "cost"),
         ([SECOND_CHOICE], SOME, 2, "not checked: devices of second choice"),
     ],
 )
@@ -114,6 +115,11 @@ def test_devices_of_each_pods_own(requests, objects, ready, words):
     status = only_status(*CLUSTER, *objects, claim_template("t", *requests), *buffered("ml", with_devices("t"), 9))
     assert status["readyReplicas"] == ready
     assert words in message(status)
+
+
+def test_a_pod_that_skips_the_scheduler_gets_no_device():
+    status = only_status(*CLUSTER, *SOME, claim_template("t"), *buffered("ml", with_devices("t", nodeName="a"), 1))
+    assert (status["readyReplicas"], "nodeName skips" in message(status)) == (0, True)
 
 
 def test_constraints_are_named():

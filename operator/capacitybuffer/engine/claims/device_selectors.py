@@ -19,6 +19,12 @@ _LONGEST = 10 * 1024
 """As the API server does."""
 _MOST_GROWING_CALLS = 6
 _GROWING_CALL = re.compile(r"\b(?:bind|map|optMap|optFlatMap|replace|join|split|format)\b")
+_MOST_ROUNDS = 10_000
+_MOST_ENTRIES = 32
+"""In a device's attributes and capacities."""
+_LOOP = re.compile(r"\b(?:all|exists|exists_one|filter|map)\s*\(")
+MOST_STEPS = 10**8
+"""For one request's selectors over all devices."""
 
 _DOMAIN = re.compile(r"""\b(attributes|capacity)\s*\[\s*["']([^"']*)["']\s*\]""")
 _WHOLE_MAP = re.compile(r"\b(?:attributes|capacity)\b(?!\s*\[)")
@@ -30,6 +36,12 @@ Value = dict[str, str]
 
 class SelectorError(Exception):
     pass
+
+
+def steps(expression: str) -> int:
+    """A rough upper limit on the work of one evaluation."""
+    rounds: int = (_MOST_ENTRIES + expression.count(",")) ** len(_LOOP.findall(expression))
+    return len(expression) * min(rounds, _MOST_ROUNDS)
 
 
 def selects(expression: str, facts: bytes) -> bool:

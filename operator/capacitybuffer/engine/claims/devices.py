@@ -33,6 +33,7 @@ def add_devices(draft: Draft, claims: PodClaims, namespace: str, snapshot: Snaps
 
 
 def _add_requests(draft: Draft, asks: DeviceRequests, snapshot: Snapshot, once: bool) -> None:
+    draft.needs_scheduler = True
     draft.unmodelled += asks.unmodelled
     for request in asks.requests:
         device_class = snapshot[DEVICE_CLASS].get(("", request.device_class))

@@ -21,6 +21,8 @@ class Draft:
     scatters: list[Scatter] = field(default_factory=list)
     next_ordinals: list[tuple[NodeTerms, ...]] = field(default_factory=list)
     unmodelled: list[str] = field(default_factory=list)
+    needs_scheduler: bool = False
+    """Whether some claim is bound or allocated only as its Pod is scheduled."""
 
     def require(self, cause: str, terms: NodeTerms | None) -> None:
         if terms is not None and all(place.terms != terms for place in self.places):

@@ -36,6 +36,8 @@ def with_resolved_claims(unit: Unit, ordinals: OrdinalClaims | None, replicas: i
         _check_readable(claims, snapshot)
         VolumeLookup(draft, namespace, snapshot).add(claims, ordinals, replicas)
         add_devices(draft, claims, namespace, snapshot)
+        if draft.needs_scheduler and unit.node_rules.pinned_to:
+            raise Obstacle("its claims wait for the scheduler, which nodeName skips")
     except Obstacle as obstacle:
         return replace(unit, resolved=ResolvedClaims(obstacle=str(obstacle)))
     if (draft.next_ordinals or draft.scatters) and unit.spread:

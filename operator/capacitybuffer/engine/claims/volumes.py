@@ -60,6 +60,7 @@ class VolumeLookup:
     def _add_unbound(self, request: VolumeRequest, kept: frozenset[Key] = frozenset()) -> list[str]:
         """Returns the drivers that may come to serve it."""
         request, storage_class = self._with_class(request)
+        self._draft.needs_scheduler |= bool(storage_class and storage_class.waits_for_pod)
         # Provisioners turn a claim with a selector down.
         if storage_class is None or not storage_class.provisioner or request.selector:
             return self._add_static(request, storage_class, kept)

@@ -9,7 +9,7 @@ from capacitybuffer.engine.holding.dead_ends import before_a_dead_end, pods_for_
 from capacitybuffer.engine.holding.next_pods import NextPods, place_next_pods, within_caps
 from capacitybuffer.engine.holding.site import Site
 from capacitybuffer.engine.holding.stock import BoundPod, Stock
-from capacitybuffer.engine.scheduling.contest.contenders import Older, Ties, packed
+from capacitybuffer.engine.scheduling.contest.contenders import Contenders, Ties, packed
 from capacitybuffer.engine.scheduling.contest.damage import by_closing_domains
 from capacitybuffer.engine.scheduling.contest.lower_bound import lower_bound
 from capacitybuffer.engine.scheduling.fit import fit_units
@@ -93,16 +93,16 @@ def sure_count(site: Site, counted: Ints, ties: Ties) -> int:
     return count
 
 
-def still_supplied(site: Site, counted: Ints, free: Ints, older: Older) -> int:
+def still_supplied(site: Site, counted: Ints, free: Ints, contenders: Contenders) -> int:
     """Placeholders hold no volumes or devices, so older buffers that only count may take those from under them."""
     room, needs = site.supplied_room(free), site.needs
     units = np.minimum(counted, room)
     nodes, supplied = np.flatnonzero(units), needs.rows >= needs.first_supply_row
     if not len(nodes):
         return 0
-    rivals = older.classes_on(packed(nodes, len(units)))
-    times_larger = -(-older.vectors[rivals][:, needs.rows[supplied]] // needs.amounts[supplied].T)
-    taken = int(older.units[rivals] @ times_larger.max(axis=1, initial=0))
+    older = contenders.sharing(packed(nodes, len(units)), site.everyone.before)
+    times_larger = -(-older.vectors[:, needs.rows[supplied]] // needs.amounts[supplied].T)
+    taken = int(older.units @ times_larger.max(axis=1, initial=0))
     # At worst they all go where least is to spare.
     return max(0, int(units.sum()) - max(0, taken - int((room - units)[nodes].min())))
 

@@ -147,7 +147,7 @@ class Allocator:
         ready = sure_count(site, census.counted, self._contenders.ties(claim.unit, claim.order))
         unheld = census.missing.on_nodes.copy()
         if claim.unit.resolved:
-            ready = min(ready, still_supplied(site, census.counted, free, self._contenders.before(claim.order)))
+            ready = min(ready, still_supplied(site, census.counted, free, self._contenders))
         if not placeholder.gives_way:
             beside = fit_units(claim.unit, ready, free, site.everyone)
             ready = Contest(beside, free, site.everyone, self._contenders).share().count

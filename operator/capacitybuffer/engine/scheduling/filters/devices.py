@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from weakref import WeakKeyDictionary
 
-from capacitybuffer.engine.claims.device_selectors import SelectorError, selects
+from capacitybuffer.engine.claims.device_selectors import MOST_STEPS, SelectorError, selects, steps
 from capacitybuffer.engine.scheduling.filter import Filter, RoomBound
 from capacitybuffer.engine.scheduling.neighbours import Neighbours
 from capacitybuffer.engine.scheduling.nodes import Match, NodeTable
@@ -32,12 +32,18 @@ class Devices(Filter):
             return
         allocated = {device for claim in cluster[RESOURCE_CLAIM].values() for device in claim.devices}
         slices = _current_slices(cluster)
+        devices = sum(len(each.devices) for each in slices)
+        # One tenant's selector must not stall the recount for all.
+        affordable = [choice for choice in choices if devices * sum(map(steps, choice.selectors)) <= MOST_STEPS]
         for each in slices:
             known = self._verdicts.get(each, {})
             self._verdicts[each] = {
-                choice: known.get(choice) or [_judge(choice, device) for device in each.devices] for choice in choices
+                choice: known.get(choice) or [_judge(choice, device) for device in each.devices]
+                for choice in affordable
             }
-        found: dict[Hashable, Things] = {choice: self._suiting(choice, slices, allocated) for choice in choices}
+        too_costly = Things("devices", "its device selectors could cost too much to evaluate on every device")
+        found: dict[Hashable, Things] = dict.fromkeys(choices, too_costly)
+        found.update((choice, self._suiting(choice, slices, allocated)) for choice in affordable)
         yield from picked_supplies(found, asks, table)
 
     def restrict(self, unit: Unit, match: Match, neighbours: Neighbours) -> Iterator[RoomBound]:
