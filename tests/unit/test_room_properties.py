@@ -11,6 +11,7 @@ from capacitybuffer.cli.inputs import Inputs
 from capacitybuffer.engine.resolve.resolution import admit_by_defaults, resolve
 from capacitybuffer.engine.resolve.source import Target
 from capacitybuffer.engine.scheduling import allocator
+from capacitybuffer.engine.scheduling.contest import every_placement
 from capacitybuffer.model.kinds import BUFFER, NODE, POD, POD_TEMPLATE
 from capacitybuffer.model.names import HOSTNAME
 from tests.objects import apart, buffered, node, pod, quota, shape, spread, term, together
@@ -135,6 +136,12 @@ def test_no_node_is_over_committed_across_buffers(seed):
         assert cluster.real_pods_that_bind(unit, status["readyReplicas"], keep_as=name) == status["readyReplicas"]
 
 
+@pytest.fixture
+def short_searches(monkeypatch):
+    """For tests that recount hundreds of times, and ask only that two ways to an answer agree."""
+    monkeypatch.setattr(every_placement, "MOST_STEPS", 12)
+
+
 def afresh(planner):
     """A new cache and planner for the same objects, without reading their manifests again."""
     fresh = planner_of()
@@ -152,7 +159,7 @@ def resolve_again(planner, key):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_the_order_of_events_does_not_change_the_answer(seed):
+def test_the_order_of_events_does_not_change_the_answer(seed, short_searches):
     """The incremental path, with recounts cut short by new events, against a fresh planner on the final state."""
     chance = random.Random(seed)
     state = {"quota": quota({"requests.cpu": "40"})}
@@ -181,7 +188,7 @@ def test_the_order_of_events_does_not_change_the_answer(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_an_edit_is_answered_at_once_as_a_full_recount_would(seed, monkeypatch):
+def test_an_edit_is_answered_at_once_as_a_full_recount_would(seed, monkeypatch, short_searches):
     monkeypatch.setattr(allocator, "_ALLOCATIONS_PER_CHECKPOINT", 2)
     chance = random.Random(seed)
     planner = planner_of(*random_cluster(chance))

@@ -22,6 +22,7 @@ class Filled:
     """From the finest level to the coarsest, what each domain may then hold."""
     exact: bool = True
     """If not, the work was cut short, and the worst case may be higher."""
+    steps: int = 0
 
 
 def fill(caps: list[Cap], nodes: Ints, room: Ints, wanted: int) -> Filled:
@@ -31,13 +32,13 @@ def fill(caps: list[Cap], nodes: Ints, room: Ints, wanted: int) -> Filled:
     levels.sort(key=lambda level: -len(level.counts))
     parents = _nesting(levels)
     if parents is None:
-        count, exact = worst_order(levels, room, wanted)
+        count, exact, steps = worst_order(levels, room, wanted)
         at_most = [(level, level.allowance(level.emptiest(sum_by(level.domains, room)))) for level in levels]
-        return Filled(min(count, wanted), at_most, exact)
+        return Filled(min(count, wanted), at_most, exact, steps)
     nested = _Nested(wanted)
     total, _, allowances = nested.settle(levels, parents, room)
     exact = total >= wanted or nested.steps <= MOST_STEPS
-    return Filled(min(total, wanted), list(zip(levels, allowances, strict=True)), exact)
+    return Filled(min(total, wanted), list(zip(levels, allowances, strict=True)), exact, nested.steps)
 
 
 def _nesting(levels: list[Level]) -> list[Ints] | None:

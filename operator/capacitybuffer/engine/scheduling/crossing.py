@@ -11,24 +11,25 @@ from capacitybuffer.model.names import HOSTNAME
 
 _MOST_WORK = 400_000
 """Placements looked at, times the square of the cells in each."""
+_WORK_IN_A_STEP = 400
 _MOST_CELLS = 10_000
 
 
-def worst_order(levels: list[Level], room: Ints, wanted: int) -> tuple[int, bool]:
-    """The count, and whether it is the worst case itself rather than a bound below it."""
+def worst_order(levels: list[Level], room: Ints, wanted: int) -> tuple[int, bool, int]:
+    """The count, whether it is the worst case itself rather than a bound below it, and the steps that it took."""
     at_least = _before_the_emptiest_cell_fills(levels, room)
     if at_least >= wanted:
-        return wanted, True
+        return wanted, True, 1
     # Nodes that share all their domains are one cell.
     cells, cell_of_node = np.unique([level.domains for level in levels], axis=1, return_inverse=True)
     by_cell = [replace(level, domains=domains) for level, domains in zip(levels, cells, strict=True)]
     cell_room, work = sum_by(cell_of_node.ravel(), room), 0
     for placed, (states, stuck) in enumerate(every_order(by_cell, cell_room)):
         if placed == wanted or stuck.any():
-            return placed, True
-        work += max(len(states) * len(cell_room) ** 2, _MOST_WORK // 1000)
+            return placed, True, 1 + work // _WORK_IN_A_STEP
+        work += max(len(states) * len(cell_room) ** 2, _WORK_IN_A_STEP)
         if work > _MOST_WORK:
-            return max(at_least, placed + 1), False
+            return max(at_least, placed + 1), False, work // _WORK_IN_A_STEP
     raise AssertionError("every order ends stuck")
 
 

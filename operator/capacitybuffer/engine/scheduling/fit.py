@@ -83,7 +83,9 @@ def _worst_group(table: NodeTable, topology: Topology, nodes: Ints, room: Ints, 
     groups = groups_of(table, topology, nodes, room) if wanted else []
     outcomes = [(fill(topology.caps, nodes[group], room[group], wanted), group) for group in groups]
     # A group that cannot take the first unit is never chosen.
-    return min(outcomes, key=lambda outcome: outcome[0].count or wanted + 1, default=(Filled(0, []), nodes[:0]))
+    worst, group = min(outcomes, key=lambda outcome: outcome[0].count or wanted + 1, default=(Filled(0, []), nodes[:0]))
+    exact, steps = all(filled.exact for filled, _ in outcomes), sum(1 + filled.steps for filled, _ in outcomes)
+    return Filled(worst.count, worst.allowances, exact, steps), group
 
 
 def _place(filled: Filled, room: Ints) -> Ints:

@@ -107,7 +107,7 @@ class Contest:
             return min(
                 fit.count, max(0, fit_units(fit.unit, theirs + fit.count, self._free, self._neighbours).count - theirs)
             )
-        if any(len(each.nodes) > MOST_NODES for each in older):
+        if np.count_nonzero(fit.room) > MOST_NODES or any(len(each.nodes) > MOST_NODES for each in older):
             return None
         by_resources = not (fit.topology.caps or fit.topology.follows_first or fit.topology.bounds or self.ties)
         if by_resources and all(each.plain and each.least == each.most for each in older):
@@ -115,7 +115,7 @@ class Contest:
             if worst is not None:
                 return worst
         if len(older) <= MOST_OLDER_BUFFERS_WITH_RULES:
-            worst = worst_placement(fit, self._free, self._neighbours, older, at_least)
+            worst = worst_placement(fit, self._free, self._neighbours, older, self.ties, at_least)
             if worst is not None:
                 return worst
         return least_room(fit, self._free, older) if by_resources and all(each.plain for each in older) else None
