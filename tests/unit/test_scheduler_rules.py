@@ -111,6 +111,8 @@ REFUSED = {"conditions": [{"type": "PodResizePending", "status": "True", "reason
     ("spec", "status", "held"),
     [
         ({"resources": cpu("2")}, {}, 2),
+        ({"containers": [container(limits={"cpu": "2"})]}, {}, 2),
+        ({"containers": [container()], "resources": {"limits": {"cpu": "2"}}}, {}, 2),
         ({"resources": cpu("2"), "overhead": {"cpu": "1"}}, {}, 3),
         ({"resources": cpu("1")}, {"resources": cpu("3")}, 3),
         ({"resources": cpu("1")}, {"resources": cpu("1"), "allocatedResources": {"cpu": "2"}}, 2),
@@ -212,6 +214,11 @@ def test_a_nominated_pod_never_helps_a_spread(rule, nominated_to, room_on_a, exp
     waiting = [nominated(shape(labels=labels), to, f"p{number}") for number, to in enumerate(nominated_to)]
     nodes = node("a", room_on_a, labels={"zone": "x"}), TWO_ZONES[1]
     assert ready(shape("1", topologySpreadConstraints=[rule]), *nodes, *waiting) == expected
+
+
+def test_a_nominated_pod_holds_back_its_own_node_and_not_its_zone():
+    nodes = *ONE_ZONE, node("c", "0", labels={"zone": "y"})
+    assert ready(shape("1", topologySpreadConstraints=[spread(skew=2)]), *nodes, nominated(shape())) == 2
 
 
 def test_the_room_of_a_nominated_pod_is_given_out_once():

@@ -8,8 +8,8 @@ from capacitybuffer.cache.occupancy import Occupancy
 from capacitybuffer.engine.reader import Change, Reader
 from capacitybuffer.engine.scheduling.awaited_daemons import with_awaited_daemon_pods
 from capacitybuffer.engine.scheduling.node_table import TABLE_KINDS, node_table
-from capacitybuffer.engine.scheduling.nodes import NodeTable
 from capacitybuffer.engine.scheduling.peers import PeerIndex
+from capacitybuffer.engine.scheduling.pool_table import PoolTable
 from capacitybuffer.engine.scheduling.supply import Ask
 from capacitybuffer.engine.scheduling.view import RoomView
 from capacitybuffer.model.buffer import Buffer
@@ -35,7 +35,8 @@ class Cache(Reader):
         self._pods = Occupancy()
         self._daemon_pods = Occupancy()
         self._turned_down_daemon_pods: PeerIndex[str] = PeerIndex()
-        self._nodes: NodeTable | None = None
+        self._node_pools = config.node_pools
+        self._nodes: PoolTable | None = None
         self._listeners: list[Callable[[Change], None]] = []
 
     def subscribe(self, listener: Callable[[Change], None]) -> None:
@@ -64,9 +65,10 @@ class Cache(Reader):
 
     def freeze(self, asks: Sequence[Ask] = ()) -> RoomView:
         if self._nodes is None:
-            self._nodes = node_table(self, self._provider)
+            self._nodes = PoolTable.declared(node_table(self, self._provider), self._node_pools)
         view = RoomView(
-            nodes=self._nodes.with_supplies(asks, self),
+            nodes=self._nodes.existing.with_supplies(asks, self),
+            pools=self._nodes,
             pods=self._pods.freeze(),
             daemon_pods=self._daemon_pods.freeze(),
             daemon_sets=tuple(self[DAEMON_POD].values()),

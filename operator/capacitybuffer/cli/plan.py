@@ -19,7 +19,6 @@ from capacitybuffer.engine.planner import Planner
 from capacitybuffer.engine.reasons import Type
 from capacitybuffer.engine.resolve.managed_template import owned_template
 from capacitybuffer.engine.resolve.resolution import admit_by_defaults, template_is_current
-from capacitybuffer.engine.scheduling.node_pools import PoolCounter
 from capacitybuffer.engine.scheduling.node_types import TypeFit, fit_on_type
 from capacitybuffer.model.config import Config
 from capacitybuffer.model.kinds import BUFFER, CSI_NODE, NODE, POD
@@ -53,12 +52,12 @@ def run_plan(
         for key, outcome in outcomes.items()
     }
     network = planner.provider.network(cache, assume_usual=True)
-    pools = PoolCounter(cache, planner.provider, network)
+    view = cache.freeze() if candidates else None
     fits: dict[Key, list[TypeFit]] = {}
     for key, outcome in outcomes.items():
         claim = outcome.decision.claim
-        if candidates and claim and not claim.unit.serverless_only:
-            fits[key] = [fit_on_type(claim.unit, claim.replicas, node, pools) for node in candidates]
+        if view and claim and not claim.unit.serverless_only:
+            fits[key] = [fit_on_type(claim.unit, claim.replicas, node, view, network) for node in candidates]
     notes = list(_notes(inputs, planner, outcomes))
     if fits:
         notes.append(

@@ -138,7 +138,7 @@ class Planner:
             return Outcome(resolution, decision)
         allocator = self._last_allocator()
         if decision.claim is None:
-            unstated = allocator.table.unstated_requests(allocator.table.match(resolution.shape.unit))
+            unstated = allocator.pools.unstated_requests(resolution.shape.unit)
             return Outcome(resolution, decision, None, unstated)
         room = self._rooms.get(key) or self._count_at_once(key)
         return Outcome(resolution, decision, room, room.unstated_requests) if room else None

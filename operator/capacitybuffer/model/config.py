@@ -1,8 +1,14 @@
 """The settings that mean the same on every cloud. Unknown keys are errors, so a misspelt one is never ignored."""
 
+import re
+from collections import Counter
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
+
+from capacitybuffer.model.names import HOSTNAME, ZONE, is_object_name
+from capacitybuffer.model.quantity import Quantity, exact
+from capacitybuffer.model.text import quoted, suggestion
 
 Positive = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 Natural = Annotated[int, Meta(ge=0, le=2**31 - 1)]
@@ -10,6 +16,9 @@ Text = Annotated[str, Meta(min_length=1)]
 NamespaceName = Annotated[str, Meta(pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?\Z", max_length=63)]
 ObjectName = Annotated[str, Meta(pattern=r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?\Z", max_length=253)]
 Rate = Annotated[float, Meta(ge=0, le=1e9)]
+
+_LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)
+_NODE_RESOURCES = ("cpu", "memory", "pods", "ephemeral-storage")
 
 
 class ConfigError(ValueError):
@@ -26,9 +35,65 @@ class Placeholders(Section, frozen=True):
     image: Annotated[str, Meta(pattern=r"^\S+\Z")] = "registry.k8s.io/pause:3.10"
 
 
+def _check_label(field: str, key: str, value: str = "") -> None:
+    prefix, slash, name = key.rpartition("/")
+    if not _LABEL_VALUE.fullmatch(name) or (slash and not is_object_name(prefix)):
+        raise ValueError(f"{field}: {quoted(key)} is not a key such as pool or example.com/pool")
+    if value and not _LABEL_VALUE.fullmatch(value):
+        raise ValueError(f"{field}: {quoted(value)} is not a label value: up to 63 letters, digits, -, _ and .")
+
+
+def _check_allocatable(name: str, quantity: Quantity) -> None:
+    if name not in _NODE_RESOURCES and "/" not in name and not name.startswith("hugepages-"):
+        hint = suggestion(name, _NODE_RESOURCES) or " (an extended one has a domain, as in nvidia.com/gpu)"
+        raise ValueError(f"allocatable: {quoted(name)} is not a resource{hint}")
+    _check_label("allocatable", name)
+    try:
+        if exact(quantity).denominator != 1 and (name == "pods" or "/" in name):
+            raise ValueError("must be a whole number")
+    except ValueError as error:
+        raise ValueError(f"allocatable.{name}: {error}") from None
+
+
+class PoolTaint(Section, frozen=True):
+    key: str
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+    value: str = ""
+
+
+class NodePool(Section, frozen=True):
+    """What a new node would be, which no cluster shows while the pool has none."""
+
+    name: Annotated[str, Meta(pattern=r"^\S(.*\S)?\Z", max_length=253)]
+    labels: dict[str, str] = field(default_factory=dict)
+    taints: tuple[PoolTaint, ...] = ()
+    allocatable: dict[str, Quantity] = field(default_factory=dict)
+    zones: tuple[Text, ...] = ()
+
+    def __post_init__(self) -> None:
+        for key, value in self.labels.items():
+            _check_label("labels", key, value)
+        for taint in self.taints:
+            _check_label("taints", taint.key, taint.value)
+        for zone in self.zones:
+            _check_label("zones", ZONE, zone)
+        for name, quantity in self.allocatable.items():
+            _check_allocatable(name, quantity)
+        if HOSTNAME in self.labels:
+            raise ValueError(f"labels: each node has its own {HOSTNAME}, so a pool has none")
+        if ZONE in self.labels and set(self.zones) - {self.labels[ZONE]}:
+            raise ValueError(f"zones: they differ from the label {ZONE}; give only one of the two")
+
+
 class Config(Section, frozen=True):
     """A provider adds its own sections in a subclass."""
 
     active_capacity: Literal["autoscaler", "placeholder-pods"] = "autoscaler"
     max_replicas: Positive = 100_000
     placeholders: Placeholders = field(default_factory=Placeholders)
+    node_pools: tuple[NodePool, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name, times in Counter(pool.name for pool in self.node_pools).items():
+            if times > 1:
+                raise ValueError(f"nodePools: the name {quoted(name)} is used {times} times")

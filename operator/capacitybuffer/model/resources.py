@@ -61,15 +61,17 @@ def held_requests(pod: wire.Pod) -> Totals:
     refused = any(each.type == "PodResizePending" and each.reason == "Infeasible" for each in status.conditions)
 
     def needs(container: wire.Container) -> Totals:
+        # In a manifest that no API server has seen, a limit still stands for its request.
+        declared = resource_list(container.resources.limits | container.resources.requests)
         reported = of_containers.get(container.name)
         if reported is None:
-            return declared_requests(container)
+            return declared
         held = _reported(reported)
-        return held if refused and reported.resources else raise_to(held, declared_requests(container))
+        return held if refused and reported.resources else raise_to(held, declared)
 
     total = container_peak(spec, needs)
     if spec.resources and not (refused and status.resources):
-        total.update(resource_list(spec.resources.requests))
+        total = resource_list(spec.resources.limits) | total | resource_list(spec.resources.requests)
     if status.resources:
         raise_to(total, _reported(status))
     return add(total, resource_list(spec.overhead))

@@ -19,6 +19,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
+def some(items: set[str], most: int = 3) -> str:
+    more = len(items) - most
+    return ", ".join(sorted(items)[:most]) + (f" and {more} more" if more > 0 else "")
+
+
 def suggestion(word: str, known: Iterable[str], closeness: float = 0.6) -> str:
     by_lower_case = {name.lower(): name for name in known}
     close = difflib.get_close_matches(word[:100].lower(), by_lower_case, n=1, cutoff=closeness)

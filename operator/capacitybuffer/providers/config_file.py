@@ -7,7 +7,8 @@ import msgspec
 
 from capacitybuffer.model.config import Config, ConfigError
 from capacitybuffer.model.documents import read_documents, without_nulls
-from capacitybuffer.providers.registry import PROVIDERS
+from capacitybuffer.providers.pool_nodes import pool_node
+from capacitybuffer.providers.registry import PROVIDERS, provider_for
 
 MAX_CONFIG_BYTES = 2**20
 
@@ -22,7 +23,10 @@ def read_config(document: object) -> Config:
             config_type = provider.config_type
             break
     # Not strict, so that a number or boolean that a template quoted still counts.
-    return msgspec.convert(document, config_type, strict=False)
+    config = msgspec.convert(document, config_type, strict=False)
+    for pool in config.node_pools:
+        pool_node(pool, provider_for(config))
+    return config
 
 
 def parse_config(data: bytes, origin: str) -> Config:

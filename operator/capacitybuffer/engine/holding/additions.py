@@ -21,7 +21,7 @@ from capacitybuffer.model.names import HOSTNAME
 from capacitybuffer.model.selectors import Requirement
 
 _LONGEST_HOST_LIST = 100
-# Small units fill a node's Pod slots first, and a pool at zero does not show how many it has. No node has fewer.
+# Small units fill a node's Pod slots first, and an undeclared pool at zero hides how many it has. No node has fewer.
 _FIRST_WAVE = 4
 _SMALL_CPU = 500
 
@@ -93,13 +93,16 @@ class _Planner:
         site = self._site
         when_new, matching = site.daemons.room_when_new, site.match.matching
         true, apparent = site.true_room(when_new)[matching], site.apparent_room(when_new)[matching]
-        hidden = true[(true > 0) & (true < apparent)]
+        hidden = np.append(true[(true > 0) & (true < apparent)], site.pools.hidden_densities(site.unit))
         return int(hidden.min()) if len(hidden) else 0
 
     def _most_waiting(self) -> int:
         site = self._site
-        if site.obstruction.everywhere or site.supplying_nodes is None:
+        no_node_helps = site.obstruction.everywhere and not site.pools.holds(site.unit)
+        if no_node_helps or site.supplying_nodes is None:
             return 0
+        if site.pools.knows_density(site.unit):
+            return UNLIMITED
         requests = dict(site.unit.requests)
         small = requests.get("cpu", 0) < _SMALL_CPU and not any("/" in name for name in requests)
         return _FIRST_WAVE if small and site.table.limits_density and not len(site.match.matching) else UNLIMITED

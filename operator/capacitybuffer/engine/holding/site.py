@@ -15,6 +15,7 @@ from capacitybuffer.engine.holding.pause_pod import PausePod, Placeholder, pause
 from capacitybuffer.engine.holding.stock import BoundPod
 from capacitybuffer.engine.scheduling.daemons import Daemons, Obstruction
 from capacitybuffer.engine.scheduling.neighbours import Neighbours
+from capacitybuffer.engine.scheduling.node_pools import Pools
 from capacitybuffer.engine.scheduling.nodes import ADDRESSES_ROW, ADVERTISED_ROW, SLOTS_ROW, UNLIMITED, Ints, Mask
 from capacitybuffer.engine.scheduling.topology import Topology, read_topology
 from capacitybuffer.engine.scheduling.usage import usage_of
@@ -45,10 +46,10 @@ class Rooms:
 
 class Site:
     def __init__(
-        self, placeholder: Placeholder, unit: Unit, rooms: Rooms, everyone: Neighbours, daemons: Daemons
+        self, placeholder: Placeholder, unit: Unit, rooms: Rooms, everyone: Neighbours, daemons: Daemons, pools: Pools
     ) -> None:
         self.unit, self.everyone, self.daemons = unit, everyone, daemons
-        self.table = everyone.table
+        self.table, self.pools = everyone.table, pools
         self.rooms = rooms.less_supplies_held(self.table.first_supply_row) if unit.resolved else rooms
         self.match = self.table.match(unit)
         # Placeholders give way to the real unit, so only what they stand for can keep it out.
@@ -57,7 +58,7 @@ class Site:
         lasting = self.tenants.with_held_units_only()
         self.topology = read_topology(unit, self.match, lasting)
         self.meets_older_units = lasting.passed_over_units
-        extra_resources = self.table.unstated_requests(self.match)
+        extra_resources = pools.unstated_requests(unit)
         claims = unit.resolved or ResolvedClaims()
         self.places = claims.places
         gathered_by = tuple(key for key, _ in claims.together)

@@ -18,8 +18,8 @@ from capacitybuffer.engine.scheduling.contest.contest import Contest, Share
 from capacitybuffer.engine.scheduling.daemons import Daemons
 from capacitybuffer.engine.scheduling.fit import Fit, fit_units
 from capacitybuffer.engine.scheduling.neighbours import Allocation, Neighbours
+from capacitybuffer.engine.scheduling.node_pools import Pools
 from capacitybuffer.engine.scheduling.nodes import Ints
-from capacitybuffer.engine.scheduling.nominations import Nominations
 from capacitybuffer.engine.scheduling.peers import PeerIndex
 from capacitybuffer.engine.scheduling.shortage import judge_density, judge_shortage
 from capacitybuffer.engine.scheduling.usage import usage_of
@@ -83,7 +83,8 @@ class Allocator:
         placeholders = (each.pod for stock in view.placeholders.values() for each in stock.bound)
         self._without_placeholders = self._unclaimed + table.matrix(usage_of(placeholders).items())
         self._daemons = Daemons.of(view, used)
-        self._nominations = Nominations(view)
+        self.pools = Pools(view)
+        self._nominated = {priority: table.matrix(usage.items()) for priority, usage in view.pods.nominated.items()}
         self._balances = np.stack([self._unclaimed, self._without_placeholders])
         self._allocations: list[Allocation] = []
         self._checkpoints = [_Checkpoint(("", "", ""), self._balances.copy())]
@@ -93,28 +94,26 @@ class Allocator:
     def count(self, claim: Claim) -> tuple[Room, Fit]:
         self.withdraw(claim.order)
         free, not_held = self._balances_before(claim.order)
-        free = self._nominations.free_for(claim.unit, free)
-        neighbours = Neighbours(self.table, self._namespace_labels, self._pods, self._allocation_peers, claim.order)
+        neighbours = Neighbours(
+            self.table, self._namespace_labels, self._pods, self._allocation_peers, claim.order, self._nominated
+        )
         if claim.placeholder:
             rooms = Rooms(self._unclaimed, self._without_placeholders, not_held)
-            site = Site(claim.placeholder, claim.unit, rooms, neighbours, self._daemons)
+            site = Site(claim.placeholder, claim.unit, rooms, neighbours, self._daemons, self.pools)
             return self._hold(claim, claim.placeholder, site, free)
         fit = fit_units(claim.unit, claim.replicas, free, neighbours)
         contest = Contest(fit, free, neighbours, self._contenders)
         share = contest.share()
         if share.count and self._older_units_may_help(fit, neighbours):
-            alone = self._alone(claim.unit, share.count, neighbours)
+            alone = fit_units(claim.unit, share.count, self._unclaimed, neighbours.existing())
             if alone.count < share.count:
                 share = msgspec.structs.replace(share, count=alone.count, exact=share.exact and alone.exact)
         self._book_outcome(claim, fit, contest, share.count)
         shortage = None
         if share.count < claim.replicas:
             shortage = self._shortage(claim, fit, share, neighbours)
-        density = judge_density(fit, self.table, share.slots_taken)
-        return Room(share.count, density, shortage, unstated_requests=self.table.unstated_requests(fit.match)), fit
-
-    def _alone(self, unit: Unit, wanted: int, neighbours: Neighbours) -> Fit:
-        return fit_units(unit, wanted, self._nominations.free_for(unit, self._unclaimed), neighbours.existing())
+        density = judge_density(fit, self.table, self.pools, share.slots_taken)
+        return Room(share.count, density, shortage, unstated_requests=self.pools.unstated_requests(claim.unit)), fit
 
     @staticmethod
     def _older_units_may_help(fit: Fit, neighbours: Neighbours) -> bool:
@@ -136,9 +135,9 @@ class Allocator:
     def _shortage(self, claim: Claim, fit: Fit, share: Share, neighbours: Neighbours) -> Finding:
         if share.count < fit.count and neighbours.met_older_units:
             # Where older units only made it look better, the cause shows without them.
-            alone = self._alone(claim.unit, claim.replicas, neighbours)
+            alone = fit_units(claim.unit, claim.replicas, self._unclaimed, neighbours.existing())
             fit = alone if alone.count == share.count else fit
-        return judge_shortage(fit, share, self.table, self._daemons)
+        return judge_shortage(fit, share, self.table, self._daemons, self.pools)
 
     def _hold(self, claim: Claim, placeholder: Placeholder, site: Site, free: Ints) -> tuple[Room, Fit]:
         stock = self._stocks.get(placeholder.buffer_id, Stock())
@@ -159,14 +158,14 @@ class Allocator:
         elif ready < claim.replicas and fit.count == claim.replicas:
             shortage = _NOT_SCHEDULED_YET
         elif ready < claim.replicas:
-            shortage = judge_shortage(fit, Share(fit.count, fit.exact), self.table, self._daemons)
+            shortage = judge_shortage(fit, Share(fit.count, fit.exact), self.table, self._daemons, self.pools)
         holding = next_step(site, stock, census, replicas)
         units = census.kept + unheld
         nodes = np.flatnonzero(units)
         if len(nodes):
             held = census.kept[nodes]
             self._record(Allocation(claim.order, claim.unit.peer, site.needs, nodes, units[nodes], held))
-        return Room(ready, judge_density(fit, self.table), shortage, holding), fit
+        return Room(ready, judge_density(fit, self.table, self.pools), shortage, holding), fit
 
     def withdraw(self, order: Order) -> None:
         self._contenders.withdraw(order)

@@ -33,12 +33,12 @@ def with_awaited_daemon_pods(view: RoomView, turned_down: PeerIndex[str]) -> Roo
     free = table.capacity - table.matrix(view.pods.usage.items()) + table.matrix(placeholders.items())
     pods, daemon_pods, awaited = branch(view.pods), branch(view.daemon_pods), {}
     for daemon, nodes in missing:
-        nodes &= _fits(daemon, table, when_new, view.daemon_pods.peers)
+        nodes &= fits(daemon, table, when_new, view.daemon_pods.peers)
         start(daemon, table, nodes, daemon_pods)
         nodes &= table.match(daemon).tolerated & ~_nodes_of(_its_own(daemon, turned_down), turned_down, table)
         if not daemon.priority_class:
             # With a class it may preempt its way in. Then only the scheduler can tell that it does not fit.
-            nodes &= _fits(daemon, table, free, view.pods.peers)
+            nodes &= fits(daemon, table, free, view.pods.peers)
         start(replace(daemon, peer=replace(daemon.peer, nominated_at=ABOVE_ALL)), table, nodes, pods)
         awaited[f"{daemon.peer.namespace}/{daemon.peer.owner.removeprefix(_OF_A_DAEMON_SET)}"] = nodes
     return dataclasses.replace(view, pods=pods, daemon_pods=daemon_pods, awaited=awaited)
@@ -83,7 +83,7 @@ def _adopted(daemon: Unit, view: RoomView) -> list[Peer]:
     return [p for p in alike if not p.owner or (p.owner.startswith(_OF_A_DAEMON_SET) and p.owner not in existing)]
 
 
-def _fits(daemon: Unit, table: NodeTable, free: Ints, beside: PeerIndex[str]) -> Mask:
+def fits(daemon: Unit, table: NodeTable, free: Ints, beside: PeerIndex[str]) -> Mask:
     """Each DaemonSet is judged alone, since we cannot know which of two gets the last room."""
     has_room: Mask = table.needs(daemon).room_by_resource(free).min(axis=0) > 0
     return has_room & ~_nodes_of(beside.holding_ports_of(daemon.peer), beside, table)

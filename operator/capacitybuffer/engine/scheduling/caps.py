@@ -1,18 +1,19 @@
 """How many units are sure to be bound under caps that their own copies push against, in any order of placement."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from capacitybuffer.engine.scheduling.crossing import worst_order
 from capacitybuffer.engine.scheduling.filter import Cap
-from capacitybuffer.engine.scheduling.levels import Level, sum_rows_by
+from capacitybuffer.engine.scheduling.levels import Level, every_order, sum_rows_by
 from capacitybuffer.engine.scheduling.nodes import Ints, sum_by
 
 MOST_STEPS = 2000
 """Each is one pass over the domains, for one height of a cap or for a batch of them."""
 _BATCH_CELLS = 20_000
+_MOST_CELLS_SEARCHED = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,28 @@ class Filled:
 
 
 def fill(caps: list[Cap], nodes: Ints, room: Ints, wanted: int) -> Filled:
+    filled = _fill_whole_domains(caps, nodes, room, wanted)
+    if filled.count == wanted or not any(_binds_part_of_a_domain(cap, nodes) for cap in caps):
+        return filled
+    if len(room) ** 2 > _MOST_CELLS_SEARCHED:
+        return replace(filled, exact=False)
+    cells = 0
+    for placed, (states, stuck) in enumerate(every_order([Level.of(cap, nodes) for cap in caps], room)):
+        if placed == wanted or stuck.any():
+            return Filled(placed, [])
+        cells += states.size * len(room)
+        if cells > _MOST_CELLS_SEARCHED:
+            break
+    return replace(filled, exact=False)
+
+
+def _binds_part_of_a_domain(cap: Cap, nodes: Ints) -> bool:
+    if cap.binds_only is None:
+        return False
+    return bool(np.isin(cap.domains[nodes[~cap.binds_only[nodes]]], cap.domains[cap.binds_only]).any())
+
+
+def _fill_whole_domains(caps: list[Cap], nodes: Ints, room: Ints, wanted: int) -> Filled:
     levels = [Level.of(cap, nodes) for cap in caps if not cap.never_binds]
     if not levels:
         return Filled(min(wanted, int(room.sum())), [])

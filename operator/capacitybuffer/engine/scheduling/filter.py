@@ -58,6 +58,8 @@ class Cap:
     contenders: Mask | None
     """The domains among which the emptiest is sought. None if it stands at 0 for good."""
     missing_domains: int = 0
+    binds_only: Mask | None = None
+    """The nodes that it holds back, if not all. Whatever reads it as holding back all errs low."""
 
     @property
     def never_binds(self) -> bool:

@@ -53,7 +53,7 @@ def fit_units(unit: Unit, wanted: int, all_free: Ints, neighbours: Neighbours) -
     table = neighbours.table
     match, needs = table.match(unit), table.needs(unit)
     nodes = match.usable
-    free = all_free.take(nodes, axis=1)
+    free = neighbours.free_for(unit, all_free).take(nodes, axis=1)
     topology = Topology() if unit.serverless_only else read_topology(unit, match, neighbours)
     open_nodes = topology.open_nodes(len(table))[nodes]
     room_by_resource = needs.room_by_resource(free)

@@ -27,9 +27,9 @@ def nodes_needed(fit: Fit, missing: int, table: NodeTable, per_new_node: Ints) -
             count = max(count, cap.missing_domains)
             where = f", with {counted(cap.missing_domains, 'new value')} of {cap.topology_key} for minDomains"
         elif cap.topology_key == HOSTNAME:
-            per_node = min(per_node, _most_on_a_new_node(cap, fit))
+            per_node = min(per_node, most_on_a_new_node(cap, fit))
         else:
-            count = max(count, _nodes_to_even_out(cap, fit, missing, per_node))
+            count = max(count, _nodes_in_every_domain(cap, fit, missing, per_node))
             where = where or f", spread over {cap.topology_key}"
     count = max(count, divide_up(missing, per_node))
     of_type = f" of type {instance_type}" if instance_type else ""
@@ -53,27 +53,38 @@ def _reachable(cap: Cap, fit: Fit) -> tuple[Ints, Ints]:
     return cap.counts[cap.contenders], (cap.counts + room)[cap.contenders]
 
 
-def _most_on_a_new_node(cap: Cap, fit: Fit) -> int:
+def most_on_a_new_node(cap: Cap, fit: Fit) -> int:
     return int(_reachable(cap, fit)[1].min()) + cap.skew
 
 
-def _nodes_to_even_out(cap: Cap, fit: Fit, missing: int, per_node: int) -> int:
-    """Each new node goes to the domain that can hold least, until the skew lets the whole buffer in."""
+def _nodes_in_every_domain(cap: Cap, fit: Fit, missing: int, per_node: int) -> int:
     counts, reach = _reachable(cap, fit)
-    goal = fit.count + missing
+    added = nodes_to_even_out(counts, reach, np.full_like(counts, per_node), cap.skew, fit.count + missing)
+    assert added is not None
+    return int(added.sum())
+
+
+def nodes_to_even_out(counts: Ints, reach: Ints, per_node: Ints, skew: int, goal: int) -> Ints | None:
+    """Each new node goes to the domain that can hold least, until the skew lets `goal` units in.
+
+    Arrays run over domains, and `per_node` is 0 in one that cannot grow. None if such a one stands in the way.
+    """
 
     def topped_up(height: int) -> Ints:
-        return np.maximum(-((reach - height) // per_node), 0)
+        return np.maximum(-((reach - height) // np.maximum(per_node, 1)), 0) * (per_node > 0)
 
     def bound(added: Ints) -> int:
         grown = reach + added * per_node
-        return int(np.maximum(np.minimum(grown, grown.min() + cap.skew) - counts, 0).sum())
+        return int(np.maximum(np.minimum(grown, grown.min() + skew) - counts, 0).sum())
 
-    height = bisect.bisect_left(range(int(counts.max()) + goal + 1), goal, key=lambda h: bound(topped_up(h)))
+    heights = range(int(counts.max()) + goal + 1)
+    height = bisect.bisect_left(heights, goal, key=lambda h: bound(topped_up(h)))
+    if height == len(heights):
+        return None
     added = topped_up(max(0, height - 1))
     last_round = np.flatnonzero(topped_up(height) - added)
     for domain in last_round:
         if bound(added) >= goal:
             break
         added[domain] += 1
-    return int(added.sum())
+    return added

@@ -18,6 +18,7 @@ class Level:
     counts: Ints
     ceiling: int
     """The emptiest domain cannot rise above this, because one that holds so many has no room."""
+    exempt: Mask | bool = False
 
     @staticmethod
     def of(cap: Cap, nodes: Ints) -> "Level":
@@ -27,7 +28,7 @@ class Level:
             full = cap.contenders.copy()
             full[used] = False
             ceiling = int(cap.counts[full].min(initial=UNLIMITED))
-        return Level(cap, domains, cap.counts[used], ceiling)
+        return Level(cap, domains, cap.counts[used], ceiling, cap.binds_only is not None and ~cap.binds_only[nodes])
 
     def emptiest(self, added: Ints | int) -> int:
         return max(0, min(self.ceiling, int((self.counts + added).min())))
@@ -57,7 +58,7 @@ def every_order(levels: list[Level], room: Ints) -> Iterator[tuple[Ints, Mask]]:
         allowed = states < room
         for level in levels:
             added = level.added(states)
-            allowed &= (added < level.allowance(level.each_emptiest(added)))[:, level.domains]
+            allowed &= (added < level.allowance(level.each_emptiest(added)))[:, level.domains] | level.exempt
         yield states, np.count_nonzero(allowed, axis=1) == 0
         state, node = np.nonzero(allowed)
         states = states[state]

@@ -1,6 +1,6 @@
 """The Pods that a unit would meet. Older buffers' units are among them, since those may become Pods first."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -48,6 +48,8 @@ class Neighbours:
     pods: PeerIndex[str]
     allocations: PeerIndex[Allocation]
     before: Order
+    nominated_room: Mapping[int, Ints] = field(default_factory=dict)
+    """By priority, what the scheduler keeps for nominated Pods."""
     ignored: Callable[[Peer], bool] | None = None
     held_units_only: bool = False
     nominated_from: int | None = None
@@ -73,6 +75,13 @@ class Neighbours:
     def nominated_before(self, unit: Unit) -> "Neighbours":
         """Only the Pods that are not on their nodes yet and have first claim. Each matters on that node alone."""
         return replace(self, allocations=PeerIndex(), nominated_from=yields_from(unit))
+
+    def free_for(self, unit: Unit, free: Ints) -> Ints:
+        """`free` is less all nominated Pods, but a unit may take the room of those below it."""
+        for priority, kept in self.nominated_room.items():
+            if priority < yields_from(unit):
+                free = free + kept
+        return free
 
     def peers(self) -> Iterable[Peer]:
         return self.pods.places.keys()

@@ -11,4 +11,7 @@ TABLE_KINDS = frozenset({NODE, DAEMON_SET, *(kind for each in FILTERS for kind i
 
 
 def node_table(cluster: Snapshot, provider: Provider) -> NodeTable:
-    return NodeTable(cluster[NODE].values(), FILTERS, provider, provider.network(cluster), cluster)
+    nodes = list(cluster[NODE].values())
+    # With no node to show the network model, a pool's first one gets the usual.
+    network = provider.network(cluster, assume_usual=all(node.virtual for node in nodes))
+    return NodeTable(nodes, FILTERS, provider, network, cluster)

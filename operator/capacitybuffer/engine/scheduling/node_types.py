@@ -3,20 +3,27 @@
 Whoever makes the pool can label it as the unit needs, so the unit's rules count only where the type decides them.
 """
 
+import dataclasses
+
 from msgspec import Struct
 from msgspec.structs import replace
 
-from capacitybuffer.engine.scheduling.node_pools import PoolCounter
+from capacitybuffer.engine.scheduling.node_pools import Pools
+from capacitybuffer.engine.scheduling.nodes import NodeTable
+from capacitybuffer.engine.scheduling.peers import PeerIndex
+from capacitybuffer.engine.scheduling.pool_table import PoolTable
+from capacitybuffer.engine.scheduling.view import PodsOnNodes, RoomView
 from capacitybuffer.model.names import HOSTNAME, INSTANCE_TYPE
 from capacitybuffer.model.node import Node
 from capacitybuffer.model.placement import NodeTerm
+from capacitybuffer.model.quantity import divide_up
 from capacitybuffer.model.selectors import Requirement
 from capacitybuffer.model.unit import Unit
+from capacitybuffer.providers.interface import PodNetwork
 
 _TYPE_LABELS = (INSTANCE_TYPE, "beta.kubernetes.io/instance-type")
 _NOT_FOR_THE_USER_TO_CHOOSE = (*_TYPE_LABELS, HOSTNAME)
 _ANY_NODE = Requirement(HOSTNAME, "Exists")
-# No real node can have this name, so no rule that names nodes selects it.
 _NEW = "(new)"
 
 
@@ -29,27 +36,40 @@ class TypeFit(Struct, frozen=True, rename="camel"):
     """Requested resources that the catalogue says nothing of."""
 
 
-def fit_on_type(unit: Unit, units: int, of_type: Node, pools: PoolCounter) -> TypeFit:
+def fit_on_type(unit: Unit, units: int, of_type: Node, view: RoomView, network: PodNetwork) -> TypeFit:
     known = tuple((name, amount) for name, amount in unit.requests if name in of_type.allocatable)
     # Addresses are checked all the same, as Pod density.
-    checked = {*of_type.allocatable, *pools.provider.address_resources}
+    checked = {*of_type.allocatable, *view.nodes.provider.address_resources}
     not_checked = tuple(name for name, _ in unit.requests if name not in checked)
     if unit.claims and unit.claims.has_volumes:
         not_checked += ("volumes",)
     if unit.claims and unit.claims.has_devices:
         not_checked += ("devices",)
-    fit = pools.fit(replace(_without_pool_rules(unit), requests=known), units, _labelled_for(unit, of_type))
-    return TypeFit(of_type.instance_type, fit.units_per_node, fit.bound_by, fit.nodes_needed, not_checked)
+    pools = _only_pool(_labelled_for(unit, of_type), view, network)
+    unit = replace(_without_pool_rules(unit), requests=known)
+    fit = pools.fit(unit)
+    if fit is None:
+        cause = next(each.cause for each in pools.layout.table.match(unit).excluded if each.nodes.any())
+        return TypeFit(of_type.instance_type, 0, cause, None, not_checked)
+    per_node = int(fit.units[0])
+    hopeless = per_node == 0 or (HOSTNAME in fit.topology.follows_first and per_node < units)
+    needed = None if hopeless else divide_up(units, per_node)
+    return TypeFit(of_type.instance_type, per_node, fit.bound_by(0), needed, not_checked)
+
+
+def _only_pool(new_node: Node, view: RoomView, network: PodNetwork) -> Pools:
+    """In a cluster that has the input's DaemonSets, and no node or Pod."""
+    nodes = NodeTable([], view.nodes.filters, view.nodes.provider, network, view.nodes.cluster)
+    pools, no_pods = PoolTable(nodes, [(new_node, ())]), PodsOnNodes({}, PeerIndex())
+    return Pools(dataclasses.replace(view, nodes=nodes, pools=pools, pods=no_pods, daemon_pods=no_pods))
 
 
 def _labelled_for(unit: Unit, of_type: Node) -> Node:
     """The labels also decide which DaemonSets the node gets."""
-    labels = {"kubernetes.io/os": "linux"}
-    labels |= {term.topology_key: _NEW for term in unit.peer.anti_affinity}
+    labels = {term.topology_key: _NEW for term in unit.peer.anti_affinity}
     labels |= {each.key: each.values[0] for each in unit.node_rules.selector}
     labels |= dict.fromkeys(_TYPE_LABELS, of_type.instance_type)
-    labels[HOSTNAME] = _NEW
-    return replace(of_type, name=_NEW, labels=labels)
+    return replace(of_type, labels=labels)
 
 
 def _without_pool_rules(unit: Unit) -> Unit:

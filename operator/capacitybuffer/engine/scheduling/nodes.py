@@ -4,6 +4,7 @@ import copy
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -182,6 +183,10 @@ class NodeTable:
         if label not in self._domains:
             self._domains[label] = _numbered(node.labels.get(label) for node in self.nodes)
         return self._domains[label]
+
+    @cached_property
+    def label_keys(self) -> set[str]:
+        return {key for node in self.nodes for key in node.labels}
 
     def one_of_each_kind(self, nodes: Ints) -> list[int]:
         """One node for each pair of instance type and density among them."""

@@ -9,23 +9,29 @@ from capacitybuffer.engine.scheduling.contest.contest import Share
 from capacitybuffer.engine.scheduling.daemons import Daemons
 from capacitybuffer.engine.scheduling.fit import Fit
 from capacitybuffer.engine.scheduling.growth import nodes_needed
-from capacitybuffer.engine.scheduling.new_nodes import count_on_new_nodes
-from capacitybuffer.engine.scheduling.nodes import DENSITY, Exclusion, Ints, NodeTable
+from capacitybuffer.engine.scheduling.mismatch import mismatch
+from capacitybuffer.engine.scheduling.new_nodes import NewNodes, count_on_new_nodes
+from capacitybuffer.engine.scheduling.node_pools import Pools
+from capacitybuffer.engine.scheduling.nodes import DENSITY, Ints, Match, Needs, NodeTable
+from capacitybuffer.engine.scheduling.pool_growth import nodes_from_pools
 from capacitybuffer.model.quantity import ONE, show
-from capacitybuffer.model.text import counted
+from capacitybuffer.model.text import counted, some
+from capacitybuffer.model.unit import Unit
 
 _ENOUGH_SLOTS = Reason.ENOUGH_POD_SLOTS, "matching nodes have enough free Pod slots"
-_MOST_TYPES_NAMED = 3
+_NO_NODE_YET = "no matching node exists yet"
 
 
 def resource_label(name: str) -> str:
     return "Pod slots" if name in DENSITY else name
 
 
-def judge_density(fit: Fit, table: NodeTable, slots_taken: int = 0) -> Finding:
+def judge_density(fit: Fit, table: NodeTable, pools: Pools, slots_taken: int = 0) -> Finding:
     """`slots_taken` is what older buffers may take beyond what `fit` knows of."""
     if not len(fit.match.matching):
-        return _no_matching_nodes(fit, table)
+        if not len(pools.matching(fit.unit)):
+            return Reason.NO_MATCHING_NODES, mismatch(fit.unit, pools.layout.table)
+        return (Reason.NOT_ENOUGH_POD_SLOTS, _NO_NODE_YET) if fit.wanted else _ENOUGH_SLOTS
     if fit.count >= fit.wanted and not slots_taken and fit.match.all_known:
         return _ENOUGH_SLOTS
     slots = fit.room_by_resource[: fit.needs.slot_rows].min(axis=0)
@@ -38,26 +44,57 @@ def judge_density(fit: Fit, table: NodeTable, slots_taken: int = 0) -> Finding:
     types = {
         table.nodes[node].instance_type or "nodes with no instance-type label" for node in fit.match.usable[~known]
     }
-    return Reason.UNKNOWN_INSTANCE_TYPE, table.provider.unknown_density.format(types=_some(types))
+    return Reason.UNKNOWN_INSTANCE_TYPE, table.provider.unknown_density.format(types=some(types))
 
 
-def judge_shortage(fit: Fit, share: Share, table: NodeTable, daemons: Daemons) -> Finding:
-    matching, room_when_new = fit.match.matching, daemons.room_when_new
-    if not len(matching):
-        return _no_matching_nodes(fit, table)
+def judge_shortage(fit: Fit, share: Share, table: NodeTable, daemons: Daemons, pools: Pools) -> Finding:
+    missing = fit.wanted - share.count
+    if not len(fit.match.matching):
+        return _without_matching_nodes(fit, pools)
     ceiling = fit.topology.ceiling(fit.room, fit.match.usable, len(table))
     if ceiling.units <= fit.count:
         return Reason.WAITING_FOR_CAPACITY, ceiling.cause
     if fit.unit.serverless_only:
         return Reason.WAITING_FOR_CAPACITY, _causes(fit, share, table)
-    new_nodes = count_on_new_nodes(fit.unit, fit.match, fit.topology, daemons)
+    copies = count_on_new_nodes(fit.unit, fit.match, fit.topology, daemons)
+    from_pools = nodes_from_pools(fit, missing, pools, copies.units)
+    useless = _why_useless(fit.unit, fit.match, copies, daemons)
+    if useless and pools.holds(fit.unit):
+        return Reason.WAITING_FOR_CAPACITY, f"{useless}; {from_pools or _too_few_domains(fit, pools)}"
+    if useless:
+        return Reason.UNIT_TOO_LARGE, useless
+    estimate = from_pools or nodes_needed(fit, missing, table, copies.units)
+    return Reason.WAITING_FOR_CAPACITY, f"{_causes(fit, share, table)}{_kept_for_daemons(fit, daemons)}; {estimate}"
+
+
+def _without_matching_nodes(fit: Fit, pools: Pools) -> Finding:
+    on_pools = pools.fit(fit.unit)
+    if on_pools is None:
+        return Reason.NO_MATCHING_NODES, mismatch(fit.unit, pools.layout.table)
+    names = some(pools.names(on_pools.match.matching))
+    useless = _why_useless(fit.unit, on_pools.match, on_pools.new_nodes, pools.daemons)
+    if useless:
+        return Reason.UNIT_TOO_LARGE, f"in pool {names}, {useless}"
+    if on_pools.units.any():
+        estimate = nodes_from_pools(fit, fit.wanted, pools, np.zeros(0, np.int64)) or _too_few_domains(fit, pools)
+    else:
+        estimate = f"a new node in pool {names} would not help, because of {on_pools.bound_by(0)}"
+    return Reason.WAITING_FOR_CAPACITY, f"{_NO_NODE_YET}; {estimate}"
+
+
+def _too_few_domains(fit: Fit, pools: Pools) -> str:
+    names = some(pools.names(pools.matching(fit.unit)))
+    return f"new nodes in pool {names} would hold some units, but the unit's spread or affinity may not allow all"
+
+
+def _why_useless(unit: Unit, match: Match, new_nodes: NewNodes, daemons: Daemons) -> str:
+    """Empty unless none of the matching nodes would hold a unit even when new."""
     if not new_nodes.by_resource.min(axis=0).any():
-        return Reason.UNIT_TOO_LARGE, _too_large(fit, table, room_when_new)
+        return _too_large(unit, match.matching, new_nodes.needs, daemons)
     if not new_nodes.units.any() and new_nodes.obstruction:
         cause = f"a DaemonSet keeps the unit off every matching node by {new_nodes.obstruction.cause}"
-        return Reason.UNIT_TOO_LARGE, f"{cause}, and would on a new one too"
-    estimate = nodes_needed(fit, fit.wanted - share.count, table, new_nodes.units)
-    return Reason.WAITING_FOR_CAPACITY, f"{_causes(fit, share, table)}{_kept_for_daemons(fit, daemons)}; {estimate}"
+        return f"{cause}, and would on a new one too"
+    return ""
 
 
 def scarcest_resource(fit: Fit, positions: Ints | slice = slice(None)) -> str:
@@ -109,7 +146,7 @@ def _cause(fit: Fit, table: NodeTable) -> str:
 
 def _kept_for_daemons(fit: Fit, daemons: Daemons) -> str:
     names = {name for name, nodes in daemons.awaited.items() if nodes[fit.match.usable].any()}
-    return f"; room is kept for DaemonSet Pods that are not on their nodes yet ({_some(names)})" if names else ""
+    return f"; room is kept for DaemonSet Pods that are not on their nodes yet ({some(names)})" if names else ""
 
 
 def _running_out(resource: str, where: str, fit: Fit, table: NodeTable) -> str:
@@ -124,52 +161,23 @@ def _holds(fit: Fit, table: NodeTable) -> str:
         slots = density.slots if fit.unit.host_network else density.for_user
         return f"{table.nodes[node].instance_type or 'a node'} holds {slots}"
 
-    return _some(set(map(holds, table.one_of_each_kind(fit.match.matching))))
+    return some(set(map(holds, table.one_of_each_kind(fit.match.matching))))
 
 
-def _some(items: set[str]) -> str:
-    more = len(items) - _MOST_TYPES_NAMED
-    return ", ".join(sorted(items)[:_MOST_TYPES_NAMED]) + (f" and {more} more" if more > 0 else "")
-
-
-def _no_matching_nodes(fit: Fit, table: NodeTable) -> Finding:
-    unit, match = fit.unit, fit.match
-    noun = "virtual node" if unit.serverless_only else "node"
-    of_kind = table.virtual == unit.serverless_only
-    selected = np.flatnonzero(of_kind & match.selected)
-    if not of_kind.any():
-        message = f"the cluster has no {noun}s"
-        if len(table) and not unit.serverless_only:
-            message += " but virtual ones"
-    elif not len(selected):
-        wanted = [each.cause for each in match.excluded if each.why is Exclusion.NOT_SELECTED]
-        message = f"no {noun} matches {' and '.join(wanted)}"
-    elif not match.tolerated[selected].any():
-        taints = {t.key for node in selected for t in table.nodes[node].taints if not unit.node_rules.tolerates(t)}
-        message = f"the unit does not tolerate the taints of any {noun} that it selects ({_some(taints)})"
-    else:
-        tolerated = selected[match.tolerated[selected]]
-        causes = [
-            each.cause for each in match.excluded if each.why is Exclusion.UNSUITABLE and each.nodes[tolerated].any()
-        ]
-        message = f"no {noun} that the unit selects and tolerates matches {' and '.join(causes)}"
-    return Reason.NO_MATCHING_NODES, message
-
-
-def _too_large(fit: Fit, table: NodeTable, room_when_new: Ints) -> str:
-    matching = fit.match.matching
-    when_empty = np.maximum(table.capacity, room_when_new)
+def _too_large(unit: Unit, matching: Ints, of_unit: Needs, daemons: Daemons) -> str:
+    room_when_new = daemons.room_when_new
+    when_empty = np.maximum(daemons.running.table.capacity, room_when_new)
     for capacity, state in ((when_empty, "even when empty"), (room_when_new, "beside its DaemonSet Pods")):
-        most = capacity[fit.needs.rows][:, matching].max(axis=1)
-        for name, has, needs in zip(fit.needs.names, most.tolist(), fit.needs.amounts.ravel().tolist(), strict=True):
+        most = capacity[of_unit.rows][:, matching].max(axis=1)
+        for name, has, needs in zip(of_unit.names, most.tolist(), of_unit.amounts.ravel().tolist(), strict=True):
             if has < needs:
                 if name in DENSITY:
                     return f"no matching node has a Pod slot, {state}"
-                requests = dict(fit.unit.requests)
+                requests = dict(unit.requests)
                 if name not in requests:
                     return f"the unit takes {needs} {name}, but no matching node has more than {max(0, has)}, {state}"
                 wanted = show(name, requests[name])
                 largest = show(name, max(0, has) * (1 if name == "cpu" else ONE))
                 return f"the unit requests {wanted} {name}, but no matching node has more than {largest}, {state}"
-    resources = " and ".join(name for name, _ in fit.unit.requests)
+    resources = " and ".join(name for name, _ in unit.requests)
     return f"none of the {counted(len(matching), 'matching node')} has enough {resources} at once, even when empty"

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from capacitybuffer.engine.holding.stock import Stock
 from capacitybuffer.engine.scheduling.nodes import Mask, NodeTable
 from capacitybuffer.engine.scheduling.peers import PeerIndex
+from capacitybuffer.engine.scheduling.pool_table import PoolTable
 from capacitybuffer.engine.scheduling.usage import Usage
 from capacitybuffer.model.placement import NamespaceLabels
 from capacitybuffer.model.unit import Unit
@@ -26,6 +27,7 @@ class PodsOnNodes:
 @dataclass(frozen=True)
 class RoomView:
     nodes: NodeTable
+    pools: PoolTable
     pods: PodsOnNodes
     daemon_pods: PodsOnNodes
     """Those among `pods` that a new node would get too."""

@@ -49,8 +49,10 @@ class Contest:
         uncontested = Share(fit.count, fit.exact)
         if not (fit.count and self._is_contested) or self._bound(damage.any_load(self._older, fit.needs)) == fit.count:
             return uncontested
+        # Some of them may outrank every nominated Pod.
+        most_free = sum(self._neighbours.nominated_room.values(), self._free)
         load = damage.load_on(
-            self._older, self._contenders.node_bits_of(self._older), fit.needs, fit.match.usable, self._free
+            self._older, self._contenders.node_bits_of(self._older), fit.needs, fit.match.usable, most_free
         )
         at_least = self._bound(load)
         if at_least == fit.count:
@@ -75,7 +77,8 @@ class Contest:
             groups = groups_of(self._table, topology, nodes, room)
             most = min(most, max(int(room[group].sum()) for group in groups))
             for cap in topology.caps:
-                most = min(most, fill([cap], nodes[room > 0], room[room > 0], most).count)
+                if cap.binds_only is None:
+                    most = min(most, fill([cap], nodes[room > 0], room[room > 0], most).count)
         if not most:
             return None
         plain = not (topology.caps or topology.limits or topology.follows_first or self.ties)
@@ -109,16 +112,18 @@ class Contest:
             )
         if np.count_nonzero(fit.room) > MOST_NODES or any(len(each.nodes) > MOST_NODES for each in older):
             return None
-        by_resources = not (fit.topology.caps or fit.topology.follows_first or fit.topology.bounds or self.ties)
+        free = self._neighbours.free_for(fit.unit, self._free)
+        same_room = all(np.array_equal(self._neighbours.free_for(each.unit, self._free), free) for each in older)
+        by_resources = same_room and not (fit.topology.caps or fit.topology.follows_first or fit.topology.bounds or self.ties)
         if by_resources and all(each.plain and each.least == each.most for each in older):
-            worst = least_room(fit, self._free, older)
+            worst = least_room(fit, free, older)
             if worst is not None:
                 return worst
         if len(older) <= MOST_OLDER_BUFFERS_WITH_RULES:
             worst = worst_placement(fit, self._free, self._neighbours, older, self.ties, at_least)
             if worst is not None:
                 return worst
-        return least_room(fit, self._free, older) if by_resources and all(each.plain for each in older) else None
+        return least_room(fit, free, older) if by_resources and all(each.plain for each in older) else None
 
     def _everyone_involved(self) -> list[Contender] | None:
         """Those that can reach this buffer, and those that can reach them in turn. None if they are too many."""

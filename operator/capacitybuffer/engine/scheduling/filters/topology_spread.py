@@ -13,7 +13,7 @@ from capacitybuffer.model.names import HOSTNAME
 from capacitybuffer.model.placement import Spread
 from capacitybuffer.model.unit import Unit
 
-_MOST_FURTHER_CAPS = 3
+_MOST_FURTHER_CAPS = 4
 
 
 class TopologySpread(Filter):
@@ -73,17 +73,16 @@ def _nominated(spread: Spread, unit: Unit, neighbours: Neighbours) -> Ints:
 
 
 def _with_nominated(cap: Cap, nominated: Ints) -> Iterator[Cap | Closed]:
-    """A node must pass both with and without the Pods nominated to it, so they hold it back and help no other.
-
-    That is one more cap for each domain that has some. It holds back the domain's other nodes too, so it may err low.
-    """
+    """A node must pass both with and without the Pods nominated to it, so they hold it back and help no other."""
     yield cap
-    domains = np.unique(cap.domains[nominated > 0])
-    for domain in domains[:_MOST_FURTHER_CAPS]:
-        yield replace(cap, counts=_raised(cap.counts, domain, nominated[cap.domains == domain].max()))
-    if len(domains) > _MOST_FURTHER_CAPS:
-        beyond = np.isin(cap.domains, domains[_MOST_FURTHER_CAPS:])
-        yield Closed(cap.cause, beyond & (nominated > 0), by_pods_on=HOSTNAME)
+    nodes = np.flatnonzero(nominated)
+    alike = sorted(set(zip(cap.domains[nodes].tolist(), nominated[nodes].tolist(), strict=True)))
+    if len(alike) > _MOST_FURTHER_CAPS:
+        yield Closed(cap.cause, nominated > 0, by_pods_on=HOSTNAME)
+        return
+    for domain, pods in alike:
+        held_back = (cap.domains == domain) & (nominated == pods)
+        yield replace(cap, counts=_raised(cap.counts, domain, pods), binds_only=held_back)
 
 
 def _raised(counts: Ints, domain: int, pods: int) -> Ints:
