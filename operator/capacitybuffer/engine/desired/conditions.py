@@ -52,9 +52,7 @@ def _ready(plan: Outcome, size: Size, autoscaler_seen: bool, placeholder_failure
         caveats.insert(0, f"placeholders cannot be created: {placeholder_failure or room.holding.failure}")
     elif room.holding and room.holding.verdict:
         caveats.append(f"the autoscaler says {room.holding.verdict}")
-    elif not (
-        claim.placeholder or unit.serverless_only or autoscaler_seen or reason is not Reason.WAITING_FOR_CAPACITY
-    ):
+    elif reason is Reason.WAITING_FOR_CAPACITY and not (claim.placeholder or unit.serverless_only or autoscaler_seen):
         caveats.append(NOBODY_ADDS_NODES)
     return reason, _joined(tally, cause, *caveats)
 
