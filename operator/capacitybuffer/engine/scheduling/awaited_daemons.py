@@ -92,6 +92,6 @@ def fits(daemon: Unit, table: NodeTable, free: Ints, beside: PeerIndex[str]) -> 
 def _nodes_of(peers: Iterable[Peer], index: PeerIndex[str], table: NodeTable) -> Mask:
     names: set[str] = set()
     names.update(*(index.places[peer] for peer in peers))
-    nodes = np.ones(len(table), dtype=bool)
-    nodes[[table.index[name] for name in table.index.keys() - names]] = False
+    nodes = np.zeros(len(table), dtype=bool)
+    nodes[[table.index[name] for name in names if name in table.index]] = True
     return nodes
