@@ -10,6 +10,7 @@ import pytest
 from capacitybuffer.model.config import ConfigError
 from capacitybuffer.model.names import HOSTNAME, INSTANCE_TYPE, ZONE
 from capacitybuffer.providers.config_file import parse_config
+from tests import claim_objects as claims
 from tests.objects import (
     HOLD,
     apart,
@@ -145,6 +146,27 @@ def test_a_spread_can_need_a_zone_that_has_no_node(existing, zones, rule, replic
 def test_a_pool_whose_nodes_would_hold_no_unit(unit, objects, words):
     status = status_with([pool()], unit, 1, *objects)
     assert (reason(status), words in message(status)) == ("UnitTooLarge", True)
+
+
+GPU_CLAIM = claims.device_class(), claims.claim_template("gpu")
+ON_GPU, ON_DISK = claims.with_devices("gpu", **IN_POOL), shape("100m", volumes=[claims.ephemeral()], **IN_POOL)
+IN_ZONE_Y = claims.bound("data", claims.MANY, where=claims.near(ZONE, "y"))
+
+
+@pytest.mark.parametrize(
+    ("unit", "objects", "zones", "verdict", "words"),
+    [
+        (ON_GPU, GPU_CLAIM, "x", "WaitingForCapacity", "if they have the volumes or devices"),
+        (ON_GPU, [*GPU_CLAIM, member("a"), claims.devices("a", "xx")], "x", "WaitingForCapacity", "2 more nodes in"),
+        (ON_GPU, [*GPU_CLAIM, member("a"), claims.devices("other", "x")], "x", "UnitTooLarge", "device class gpu"),
+        (ON_DISK, [claims.storage_class(), member("a"), claims.csi_node("a", 1)], "x", "WaitingForCapacity", "5 more"),
+        (shape(volumes=[claims.mount("data")], **IN_POOL), IN_ZONE_Y, "xy", "WaitingForCapacity", "1 more node"),
+        (shape(volumes=[claims.mount("data")], **IN_POOL), IN_ZONE_Y, "x", "NoMatchingNodes", "data"),
+    ],
+)
+def test_volumes_and_devices_on_a_pools_next_node(unit, objects, zones, verdict, words):
+    status = status_with([pool(zones=list(zones))], unit, 6, *objects)
+    assert (reason(status), words in message(status)) == (verdict, True), message(status)
 
 
 @pytest.mark.parametrize("seed", range(20))

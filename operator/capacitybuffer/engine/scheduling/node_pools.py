@@ -8,6 +8,7 @@ import numpy as np
 
 from capacitybuffer.engine.scheduling.awaited_daemons import branch, fits, start
 from capacitybuffer.engine.scheduling.daemons import Daemons
+from capacitybuffer.engine.scheduling.filter import NodeLimit
 from capacitybuffer.engine.scheduling.neighbours import Neighbours
 from capacitybuffer.engine.scheduling.new_nodes import NewNodes, count_on_new_nodes
 from capacitybuffer.engine.scheduling.nodes import ADVERTISED_ROW, DENSITY, SLOTS_ROW, UNLIMITED, Ints, Match
@@ -134,9 +135,21 @@ class Pools:
         addresses = self.layout.table.provider.address_resources
         return msgspec.structs.replace(unit, requests=tuple(each for each in unit.requests if each[0] not in addresses))
 
+    def _supplied_like_members(self, unit: Unit) -> Ints:
+        """Only a pool's existing nodes show its attach limits and devices. The best counts, as a new one may lack some."""
+        table, units = self._view.nodes, np.full(len(self.layout.table), UNLIMITED)
+        needs = table.needs(unit)
+        supplied = needs.room_by_resource(table.capacity)[needs.rows >= table.first_supply_row]
+        for number, members in enumerate(self.layout.members):
+            if members.any():
+                units[self.layout.pool_of == number] = supplied[:, members].min(axis=0, initial=UNLIMITED).max()
+        return units
+
     def _fit(self, unit: Unit) -> PoolFit:
         table = self.layout.table
         match = replace(table.match(unit), matching=self.matching(unit))
         topology = read_topology(unit, match, self.daemons.running)
+        if unit.resolved:
+            topology.add(NodeLimit("its volumes or devices", self._supplied_like_members(unit)))
         new_nodes = count_on_new_nodes(self._without_address_requests(unit), match, topology, self.daemons)
         return PoolFit(match, topology, new_nodes, new_nodes.units * topology.open_nodes(len(table))[match.matching])

@@ -22,6 +22,10 @@ def nodes_from_pools(fit: Fit, missing: int, pools: Pools, per_copy: Ints) -> st
     on_pools = pools.fit(fit.unit)
     if on_pools is None or not on_pools.units.any():
         return ""
+    claims = fit.unit.resolved
+    if claims and claims.picks and per_copy.any() and not any(members.any() for members in pools.layout.members):
+        # Existing nodes are known to have its devices, and a pool with no node is not.
+        return ""
     return _Estimate(fit, missing, pools, on_pools, per_copy).in_words()
 
 
@@ -145,4 +149,11 @@ class _Estimate:
             source += " and beside the existing ones"
         elif instance_type and len(names) == 1:
             source = f" of type {instance_type}{source}"
-        return f"needs about {counted(added.total(), 'more node')}{source}{where}"
+        return f"needs about {counted(added.total(), 'more node')}{source}{where}{self._caveat(nodes)}"
+
+    def _caveat(self, nodes: list[int]) -> str:
+        claims = self._fit.unit.resolved
+        has_no_node = not all(self._layout.members[self._layout.pool_of[node]].any() for node in nodes)
+        if claims and (claims.picks or claims.own_volumes) and has_no_node:
+            return ", if they have the volumes or devices that it claims"
+        return ""

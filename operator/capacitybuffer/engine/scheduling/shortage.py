@@ -71,6 +71,8 @@ def _without_matching_nodes(fit: Fit, pools: Pools) -> Finding:
     on_pools = pools.fit(fit.unit)
     if on_pools is None:
         return Reason.NO_MATCHING_NODES, mismatch(fit.unit, pools.layout.table)
+    if fit.unit.resolved and fit.unit.resolved.obstacle:
+        return Reason.WAITING_FOR_CAPACITY, fit.unit.resolved.obstacle
     names = some(pools.names(on_pools.match.matching))
     useless = _why_useless(fit.unit, on_pools.match, on_pools.new_nodes, pools.daemons)
     if useless:

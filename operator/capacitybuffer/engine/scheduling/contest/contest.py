@@ -114,7 +114,9 @@ class Contest:
             return None
         free = self._neighbours.free_for(fit.unit, self._free)
         same_room = all(np.array_equal(self._neighbours.free_for(each.unit, self._free), free) for each in older)
-        by_resources = same_room and not (fit.topology.caps or fit.topology.follows_first or fit.topology.bounds or self.ties)
+        by_resources = same_room and not (
+            fit.topology.caps or fit.topology.follows_first or fit.topology.bounds or self.ties
+        )
         if by_resources and all(each.plain and each.least == each.most for each in older):
             worst = least_room(fit, free, older)
             if worst is not None:
