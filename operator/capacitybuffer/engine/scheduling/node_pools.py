@@ -136,7 +136,7 @@ class Pools:
         return msgspec.structs.replace(unit, requests=tuple(each for each in unit.requests if each[0] not in addresses))
 
     def _supplied_like_members(self, unit: Unit) -> Ints:
-        """Only a pool's existing nodes show its attach limits and devices. The best counts, as a new one may lack some."""
+        """Only a pool's existing nodes show its attach limits and devices. A young one may lack some."""
         table, units = self._view.nodes, np.full(len(self.layout.table), UNLIMITED)
         needs = table.needs(unit)
         supplied = needs.room_by_resource(table.capacity)[needs.rows >= table.first_supply_row]
