@@ -1,7 +1,12 @@
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from capacitybuffer.engine.desired.template import additions_for
+from capacitybuffer.engine.units import read_unit
+from capacitybuffer.model.additions import with_additions, without_additions
+from capacitybuffer.model.template import freeze
 from capacitybuffer.providers.vke.catalogue import Catalogue
 from capacitybuffer.providers.vke.config import VKEConfig
 from capacitybuffer.providers.vke.vci import size_of
@@ -152,3 +157,19 @@ def test_only_a_forced_unit_depends_on_vci():
 def test_the_chosen_type_holds_the_unit(cpu, mebibytes):
     size = size_of(Catalogue(VKEConfig()).vci[outcome(f"{cpu}m", f"{mebibytes}Mi")])
     assert size.cpu >= cpu and size.memory >= mebibytes * 2**20 * 1000
+
+
+@pytest.mark.parametrize(
+    ("selector", "added"),
+    [
+        ({}, {"type": "virtual-kubelet"}),
+        ({"type": "virtual-kubelet"}, {}),
+        ({"type": "general"}, {"capacitybuffer.operator/no-node": "true"}),
+    ],
+)
+def test_the_template_that_an_autoscaler_reads_selects_no_machine(selector, added):
+    template = freeze(shape("1", annotations=ENFORCE, nodeSelector=selector))
+    additions = additions_for(read_unit("default", template), ())
+    offered = with_additions(template, additions)
+    assert offered["spec"]["nodeSelector"] == selector | added
+    assert without_additions(freeze(offered), msgspec.json.encode(additions).decode())[1] == additions
