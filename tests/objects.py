@@ -84,6 +84,18 @@ def runtime_class(name, cpu, **fields):
     return thing("node.k8s.io/v1", "RuntimeClass", name, handler="runc", overhead={"podFixed": {"cpu": cpu}}, **fields)
 
 
+def crd(group, kind, replicas_path=None, selector_path=".status.selector", **schema):
+    """With a scale subresource if it has a `replicas_path`."""
+    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True, **schema}
+    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
+    if replicas_path:
+        paths = {"specReplicasPath": replicas_path, "statusReplicasPath": ".status.replicas"}
+        version["subresources"] = {"scale": paths | {"labelSelectorPath": selector_path}}
+    names = {"kind": kind, "plural": kind.lower() + "s"}
+    spec = {"group": group, "scope": "Namespaced", "names": names, "versions": [version]}
+    return thing("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{names['plural']}.{group}", spec=spec)
+
+
 def term(key=HOSTNAME, app="web", **fields):
     return {"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}, **fields}
 

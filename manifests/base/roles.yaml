@@ -62,7 +62,7 @@ rules:
   - apiGroups: [""]
     resources: [resourcequotas, limitranges]
     verbs: [get, list, watch]
-  # The built-in targets of scalableRef.
+  # The built-in targets of scalableRef and of a Rollout's workloadRef. ReplicaSets also give the newest revision.
   - apiGroups: [apps]
     resources: [deployments, statefulsets, replicasets]
     verbs: [get, list, watch]
@@ -72,12 +72,16 @@ rules:
   - apiGroups: [""]
     resources: [replicationcontrollers]
     verbs: [get, list, watch]
+  # Their minimum stands in for the replicas of a custom workload that sets none.
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [get, list, watch]
   # Get, so that a restart does not repeat an Event.
   - apiGroups: [""]
     resources: [events]
     verbs: [get, create]
 ---
-# Other targets of scalableRef: give a ClusterRole this label.
+# Other targets of scalableRef, with their scale subresource if they have one: give a ClusterRole this label.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

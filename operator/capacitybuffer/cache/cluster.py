@@ -27,7 +27,7 @@ def is_later(version: str, other: str) -> bool:
 
 class Cache(Reader):
     def __init__(self, config: Config) -> None:
-        super().__init__()
+        super().__init__(config.workload_kinds)
         self.buffer_kind: Kind[Buffer] = BUFFER
         """In the version that the cluster serves."""
         self.inventory = Inventory(config.placeholders.namespace)

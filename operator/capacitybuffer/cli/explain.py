@@ -85,7 +85,8 @@ def _explain(
     size, shape = outcome.decision.size, outcome.resolution.shape
     if size and shape:
         _heading(out, f"Size: {counted(size.replicas, 'unit')}")
-        print_table(out, ("", ""), [(f"{n}.", step) for n, step in enumerate((*size.steps, *size.notes), 1)], indent=2)
+        steps = (*size.steps, *size.notes, *outcome.assumptions)
+        print_table(out, ("", ""), [(f"{n}.", step) for n, step in enumerate(steps, 1)], indent=2)
         _heading(out, f"One unit requests: {resources(shape.unit.requests)}")
         origins = origins_of(shape, planner.snapshot)
         print_table(

@@ -7,18 +7,22 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
+from msgspec.structs import replace
+
 from capacitybuffer.cache.cluster import Cache
 from capacitybuffer.cli.fields import check_fields, line_of
 from capacitybuffer.engine.resolve.source import Target, cached_target
 from capacitybuffer.engine.units import read_unit
 from capacitybuffer.model import kinds
 from capacitybuffer.model.buffer import Buffer
-from capacitybuffer.model.documents import DocumentError, read_documents, without_nulls
+from capacitybuffer.model.documents import UNREADABLE, DocumentError, read_documents, without_nulls
 from capacitybuffer.model.kinds import BUFFER, POD, Kind
 from capacitybuffer.model.names import GROUP, VERSIONS, Key
 from capacitybuffer.model.placement import Peer
+from capacitybuffer.model.revision import fingerprint
 from capacitybuffer.model.text import quoted, suggestion
 from capacitybuffer.model.wire import Json
+from capacitybuffer.model.workload import Workload
 
 MAX_FILE_BYTES = 2 * 2**30
 
@@ -29,12 +33,16 @@ _READ: tuple[Kind[Any], ...] = (
     *kinds.CLAIM_KINDS,
 )
 _BY_NAME = {kind.name: kind for kind in _READ}
+_SUPPORTING: dict[tuple[str, str], Kind[Any]] = {
+    (kind.group, kind.name): kind for kind in (kinds.HPA, kinds.SCALED_OBJECT, kinds.DEFINITION)
+}
+"""These only say more about a workload, so a fault in one is worth a note and no more."""
 _ALSO_READ_AS: dict[Kind[Any], Kind[Any]] = {
+    kinds.REPLICA_SET: kinds.REVISION,
     kinds.DAEMON_SET: kinds.DAEMON_POD,
     kinds.DEPLOYMENT: kinds.PLACEHOLDER_DEPLOYMENT,
 }
 _KEPT_BY_APPLY = ("uid", "creationTimestamp")
-_UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)
 
 
 class InputError(Exception):
@@ -120,7 +128,7 @@ class Inputs:
                 if isinstance(item, dict):
                     item.update(implied | item)
                 self.take(item, origin, named)
-        elif kind := _kind_of(document):
+        elif kind := _kind_of(document, self._cache):
             self._take_object(kind, document, origin)
 
     def _take_object(self, kind: Kind[Any], document: Json, origin: str) -> None:
@@ -148,12 +156,15 @@ class Inputs:
             also = _ALSO_READ_AS.get(kind)
             if also:
                 self._cache.put(also, (namespace, name), also.read_json(body))
-        except _UNREADABLE as error:
-            if not known:
-                return
+        except UNREADABLE as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).replace("`$.", "`")
-            raise DocumentError(line_of(document), f"{kind.name} {quoted(name or '')}: {cause}") from None
-        self._cache.put(kind, (namespace, name), value)
+            fault = f"{kind.name} {quoted(name or '')}: {cause}"
+            if known:
+                raise DocumentError(line_of(document), fault) from None
+            if kind in _SUPPORTING.values():
+                self.notes.append(f"left out {fault}")
+            return
+        self._cache.put(kind, (namespace, name), _applied_over(self._cache[kind].get((namespace, name)), value))
         if kind is POD and value and (value.created, name) >= self._newest_of_peer.get(value.peer, ((),))[0]:
             kept = {"metadata": metadata | {"managedFields": None}, "spec": body.get("spec", {})}
             self._newest_of_peer[value.peer] = (value.created, name), json.dumps(kept).encode()
@@ -180,7 +191,7 @@ def _documents(path: Path) -> Iterator[Any]:
             yield from read_documents(_Bounded(file))  # type: ignore[arg-type]
 
 
-def _kind_of(document: Json) -> Kind[Any] | None:
+def _kind_of(document: Json, cache: Cache) -> Kind[Any] | None:
     """Any other kind with a spec may be the target of a scalableRef."""
     group, _, version = document["apiVersion"].rpartition("/")
     name, kind = document["kind"], _BY_NAME.get(document["kind"])
@@ -189,11 +200,25 @@ def _kind_of(document: Json) -> Kind[Any] | None:
         raise DocumentError(line_of(document, "apiVersion"), problem)
     if kind and kind.group == group:
         return kind
+    if (group, name) in _SUPPORTING:
+        return _SUPPORTING[group, name]
+    if (group, name) in cache.workload_kinds:
+        return kinds.custom_kind(group, name)
     if kind is None:
         hint = suggestion(name, [each.name for each in _READ if each.group == group], closeness=0.85)
         if hint:
             raise DocumentError(line_of(document, "kind"), f"unknown kind {quoted(name)}{hint}")
     return kinds.custom_kind(group, name) if "." in group and isinstance(document.get("spec"), dict) else None
+
+
+def _applied_over(earlier: object, later: object) -> object:
+    """A manifest that follows a dump keeps the status, whose revision is out of date if the template has changed."""
+    if not (isinstance(earlier, Workload) and isinstance(later, Workload)):
+        return later
+    if later.reported or not (earlier.reported and earlier.template and later.template):
+        return later
+    is_current = earlier.reported.is_current and fingerprint(earlier.template) == fingerprint(later.template)
+    return replace(later, reported=replace(earlier.reported, is_current=is_current))
 
 
 def _check_value(value: Any, namespace: str) -> None:

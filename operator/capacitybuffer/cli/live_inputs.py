@@ -16,7 +16,7 @@ from capacitybuffer.engine.resolve.needs import Need, needs_of
 from capacitybuffer.engine.resolve.resolution import is_served, stored_refusal
 from capacitybuffer.engine.resolve.source import Target
 from capacitybuffer.kube.client import ApiError, Client
-from capacitybuffer.kube.discovery import CRD_MISSING, find_scalable_kind, served_buffer_kind
+from capacitybuffer.kube.discovery import CRD_MISSING, find_workload_kind, served_buffer_kind
 from capacitybuffer.kube.informer import Scope, list_objects, project
 from capacitybuffer.kube.targets import fetch_target
 from capacitybuffer.kube.watch import Importance
@@ -29,7 +29,16 @@ from capacitybuffer.model.wire import Json
 from capacitybuffer.providers.config_file import parse_config
 
 _AT_ONCE = 16
-_NEEDED_FOR_ROOM = (NODE, POD, BUFFER, POD_TEMPLATE, kinds.PLACEHOLDER_DEPLOYMENT, *BUILT_IN_WORKLOADS, *CLAIM_KINDS)
+_NEEDED_FOR_ROOM = (
+    NODE,
+    POD,
+    BUFFER,
+    POD_TEMPLATE,
+    kinds.PLACEHOLDER_DEPLOYMENT,
+    kinds.REVISION,
+    *BUILT_IN_WORKLOADS,
+    *CLAIM_KINDS,
+)
 
 
 async def installed_config(client: Client, namespace: str) -> Config | None:
@@ -113,11 +122,14 @@ class LiveInputs:
         try:
             async with self._turns:
                 served = await self._served(kind)
-                return await fetch_target(self._client, self._cache, served, (buffer.namespace, ref.name))
+                target = await fetch_target(self._client, self._cache, served, (buffer.namespace, ref.name))
         except ApiError as error:
             if error.code == 403:
                 raise self._may_not_read(kind) from None
             raise
+        for need in needs_of(buffer, self._cache, target.workload) - read:
+            await self._read_need(need)
+        return target
 
     def _may_not_read(self, kind: Kind[Any]) -> Refusal:
         self._sees_all_buffers = False
@@ -135,7 +147,7 @@ class LiveInputs:
         if kind.plural:
             return kind
         if kind not in self._discoveries:
-            self._discoveries[kind] = asyncio.create_task(find_scalable_kind(self._client, kind))
+            self._discoveries[kind] = asyncio.create_task(find_workload_kind(self._client, kind))
         return await self._discoveries[kind]
 
     async def _get(self, kind: Kind[Any], key: Key) -> None:

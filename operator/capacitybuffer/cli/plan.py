@@ -18,14 +18,15 @@ from capacitybuffer.engine.outcome import Outcome
 from capacitybuffer.engine.planner import Planner
 from capacitybuffer.engine.reasons import Type
 from capacitybuffer.engine.resolve.managed_template import owned_template
+from capacitybuffer.engine.resolve.priority import find_priority_class
 from capacitybuffer.engine.resolve.resolution import admit_by_defaults, template_is_current
 from capacitybuffer.engine.scheduling.node_types import TypeFit, fit_on_type
 from capacitybuffer.model.config import Config
-from capacitybuffer.model.kinds import BUFFER, CSI_NODE, NODE, POD
+from capacitybuffer.model.kinds import BUFFER, CSI_NODE, NODE, POD, PRIORITY_CLASS
 from capacitybuffer.model.names import Key
 from capacitybuffer.model.node import Node
 from capacitybuffer.model.quantity import show
-from capacitybuffer.model.text import printable
+from capacitybuffer.model.text import printable, quoted
 from capacitybuffer.model.wire import Json
 from capacitybuffer.providers.interface import Bill
 
@@ -59,6 +60,8 @@ def run_plan(
         if view and claim and not claim.unit.serverless_only:
             fits[key] = [fit_on_type(claim.unit, claim.replicas, node, view, network) for node in candidates]
     notes = list(_notes(inputs, planner, outcomes))
+    if output != "table":  # The table shows them under WHY.
+        notes += [f"{'/'.join(key)}: {note}" for key, outcome in outcomes.items() for note in outcome.assumptions]
     if fits:
         notes.append(
             f"node types assume {network.name}, max-pods {max_pods}, nominal memory, and only the input's DaemonSets"
@@ -101,6 +104,10 @@ def _notes(inputs: Inputs, planner: Planner, outcomes: dict[Key, Outcome]) -> It
             yield f"{'/'.join(key)} is being deleted, so it takes no quota and no room"
         else:
             yield f"{'/'.join(key)} has a strategy that is left to another controller"
+    shapes = [outcome.resolution.shape for outcome in outcomes.values()]
+    for name in sorted({shape.unit.priority_class for shape in shapes if shape}):
+        if name and planner.snapshot[PRIORITY_CLASS] and not find_priority_class(name, planner.snapshot):
+            yield f"PriorityClass {quoted(name)} is not in the input; a cluster without it rejects the Pods"
     if outcomes:
         yield "the API server's defaults were applied locally; webhooks were not run"
         if not planner.snapshot[NODE]:

@@ -9,7 +9,7 @@ from capacitybuffer import timing
 from capacitybuffer.controller.queue import NotYet
 from capacitybuffer.engine.desired.status import is_resolved
 from capacitybuffer.engine.reasons import Refusal
-from capacitybuffer.engine.resolve.local_admission import admit_locally, readmit_locally
+from capacitybuffer.engine.resolve.local_admission import admit_locally, name_limit_range, readmit_locally
 from capacitybuffer.engine.resolve.managed_template import last_admitted
 from capacitybuffer.engine.resolve.source import Source
 from capacitybuffer.kube.client import ApiError, Client
@@ -56,7 +56,7 @@ class DryRun:
         if source.digest != self.digest:
             raise NotYet  # The template changed during the dry run.
         if isinstance(failure, Refusal) and not isinstance(failure, WebhookIsDown):
-            raise Refusal(*failure.finding)
+            raise name_limit_range(failure, buffer.namespace, source.template, snapshot)
         known = self.admitted or last_admitted(buffer, source.digest, snapshot)
         if isinstance(failure, QuotaIsFull):
             return readmit_locally(buffer.namespace, source.template, known, snapshot)

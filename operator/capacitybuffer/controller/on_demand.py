@@ -10,7 +10,7 @@ from capacitybuffer.controller.state import BufferState
 from capacitybuffer.controller.watch_table import row_of
 from capacitybuffer.engine.resolve.needs import Need
 from capacitybuffer.kube.client import Client
-from capacitybuffer.kube.discovery import find_scalable_kind
+from capacitybuffer.kube.discovery import find_workload_kind
 from capacitybuffer.kube.informer import Scope, inform
 from capacitybuffer.kube.watch import Importance, Watch, Watches
 from capacitybuffer.model.kinds import CLAIM_KINDS, Kind
@@ -70,7 +70,7 @@ class OnDemandWatches:
     async def _discover(self, wanted: Kind[Any]) -> Kind[Any]:
         async def discover() -> Kind[Any] | Exception:
             try:
-                return await find_scalable_kind(self._client, wanted)
+                return await find_workload_kind(self._client, wanted)
             except Exception as error:
                 return error  # Not raised, since everyone who asked may have gone.
 

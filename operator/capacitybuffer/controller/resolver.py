@@ -30,12 +30,13 @@ from capacitybuffer.engine.resolve.resolution import (
     template_is_current,
 )
 from capacitybuffer.engine.resolve.source import Target, sample_pod_key
+from capacitybuffer.engine.resolve.workload_refs import referenced_kind
 from capacitybuffer.kube.client import ApiError, Client
 from capacitybuffer.kube.dry_run import forbidden
-from capacitybuffer.kube.targets import fetch_target
+from capacitybuffer.kube.targets import fetch_target, reads_scale
 from capacitybuffer.kube.watch import Watches
 from capacitybuffer.model.buffer import Buffer, ScalableRef
-from capacitybuffer.model.kinds import BUILT_IN_WORKLOADS, POD_TEMPLATE, Kind, kind_of
+from capacitybuffer.model.kinds import POD_TEMPLATE, Kind, kind_of
 from capacitybuffer.model.names import Key, is_object_name
 
 
@@ -119,9 +120,14 @@ class Resolver:
 
     async def _resolve(self, state: BufferState, buffer: Buffer) -> Resolution:
         # The needs are recorded before anything is read, so that no change can slip in between.
-        self.on_demand.set_needs(state, needs_of(buffer, self._snapshot))
-        target = await self._target(state, buffer) if state.needs else Target()
-        state.workload = target.workload
+        needs = needs_of(buffer, self._snapshot, state.workload)
+        while True:
+            self.on_demand.set_needs(state, needs)
+            target = await self._target(state, buffer) if needs else Target()
+            state.workload = target.workload
+            needs = needs_of(buffer, self._snapshot, state.workload)
+            if needs == state.needs:
+                break
         source = source_to_admit(buffer, target, self._snapshot)
         if source is None:
             state.dry_run = None
@@ -153,13 +159,20 @@ class Resolver:
             raise NotYet
         kind, key = watch.scope.kind, (namespace, ref.name)
         if watch.denial:
-            raise _may_not_watch(kind)
+            raise _may_not_watch(kind, reads_scale(kind, self._snapshot))
         target = await fetch_target(self._client, self._snapshot, kind, key, state.workload)
-        if target.workload is None and not target.refusal:
+        if target.workload is None:
             await self._confirm_missing(kind, key)
+        elif target.workload.template_ref:
+            await self._confirm_reference(namespace, target.workload.template_ref)
         if target.sample_pod is None and sample_pod_key(namespace, target.workload, self._snapshot):
             raise NotYet  # The Pod has just gone.
         return target
+
+    async def _confirm_reference(self, namespace: str, ref: ScalableRef) -> None:
+        kind, key = referenced_kind(ref), (namespace, ref.name)
+        if kind and self._snapshot[kind].get(key) is None:
+            await self._confirm_missing(kind, key)
 
     async def _confirm_missing(self, kind: Kind[Any], key: Key) -> None:
         """A buffer can arrive just before the object that was applied with it."""
@@ -175,8 +188,8 @@ class Resolver:
                 state.template_refusal = stored_refusal(buffer)
 
 
-def _may_not_watch(kind: Kind[Any]) -> Refusal:
+def _may_not_watch(kind: Kind[Any], with_scale: bool) -> Refusal:
     group = f" in API group {kind.group}" if kind.group else ""
-    scale = "" if kind in BUILT_IN_WORKLOADS else f", and get on {kind.plural}/scale"
+    scale = f", and get on {kind.plural}/scale" if with_scale else ""
     message = f"the operator lacks a permission: grant it get, list and watch on {kind.plural}{group}{scale}"
     return Refusal(Reason.FORBIDDEN, message)

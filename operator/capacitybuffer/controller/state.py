@@ -15,6 +15,7 @@ from capacitybuffer.engine.reasons import Finding
 from capacitybuffer.engine.resolve.needs import Need
 from capacitybuffer.engine.resolve.resolution import Resolution
 from capacitybuffer.model.names import Key
+from capacitybuffer.model.selectors import Selector
 from capacitybuffer.model.wire import Json
 from capacitybuffer.model.workload import Workload
 
@@ -57,6 +58,14 @@ class BufferState:
     unsent_events: deque[Json] | None = None
     foreign_event: str = ""
     """The name of the last Event that said that its strategy is another controller's."""
+
+    @property
+    def pods_of_interest(self) -> Selector:
+        """Those that show the workload's newest revision, or among which its sample Pod is."""
+        shape = self.resolution.shape if self.resolution else None
+        if shape and not shape.source.from_a_pod:
+            return shape.source.witnesses
+        return self.workload.selector if self.workload else ()
 
     def without_answer(self) -> "BufferState":
         """Just enough to clean up after the buffer."""

@@ -76,7 +76,7 @@ def _template_dependents(buffers: Buffers, change: Change) -> None:
 def _those_that_sample_it(buffers: Buffers, change: Change) -> None:
     for key in buffers.dependents.of_object(change.kind, change.key):
         state = buffers.state(key)
-        selector = state.workload.selector if state.workload else ()
+        selector = state.pods_of_interest
         labels = [dict(pod.peer.labels) for pod in (change.old, change.new) if pod]
         # One that is being resolved may be about to get another selector.
         if state.resolving or (selector and any(matches(selector, each) for each in labels)):

@@ -32,6 +32,16 @@ class Outcome(Struct, frozen=True):
     """What its Pods take on the matching nodes without requesting it."""
 
     @property
+    def assumptions(self) -> tuple[str, ...]:
+        """About its workload's replicas."""
+        return self.resolution.shape.source.notes if self.resolution.shape else ()
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """How its workload's real Pods may differ from its unit."""
+        return self.resolution.shape.source.caveats if self.resolution.shape else ()
+
+    @property
     def additions(self) -> Additions:
         shape = self.resolution.shape
         if shape is None or self.resolution.buffer.strategy != ACTIVE_CAPACITY:

@@ -4,8 +4,11 @@ A scalableRef names only a group and a kind, and the buffer CRD comes in several
 """
 
 import dataclasses
+from typing import Any
 
-from capacitybuffer.engine.reasons import Reason, Refusal
+import msgspec
+
+from capacitybuffer.engine.resolve.workload_kinds import not_namespaced, unsupported
 from capacitybuffer.kube.client import ApiError, Client
 from capacitybuffer.kube.credentials import CredentialsError
 from capacitybuffer.model.buffer import Buffer
@@ -37,46 +40,42 @@ async def served_buffer_kind(client: Client) -> Kind[Buffer] | None:
     return None
 
 
-async def find_scalable_kind(client: Client, wanted: Kind[Workload]) -> Kind[Workload]:
+async def find_workload_kind(client: Client, wanted: Kind[Any]) -> Kind[Any]:
+    """In the first version that has a scale subresource, or else in the preferred one."""
     seen: set[str] = set()
+    served = []
     for version in await _versions(client, wanted.group):
         resources = {resource["name"]: resource for resource in await _resources(client, wanted.group, version)}
         for plural, resource in resources.items():
             if "/" in plural:
                 continue
             seen.add(resource["kind"])
-            if resource["kind"] == wanted.name and f"{plural}/scale" in resources:
+            if resource["kind"] == wanted.name:
                 if not resource["namespaced"] or "watch" not in resource["verbs"]:
-                    raise _unsupported(f"{wanted.name} is not a namespaced kind that can be watched")
-                return custom_kind(wanted.group, wanted.name, plural, version)
-    if wanted.name in seen:
-        raise _unsupported(f"{wanted.name} has no scale subresource")
-    where = f"API group {wanted.group}" if wanted.group else "the core API group, and apiGroup is not set"
-    hint = suggestion(wanted.name, seen if wanted.group else ("Deployment", "StatefulSet", "ReplicaSet", "Job"))
-    raise _unsupported(f"the cluster has no kind {quoted(wanted.name)}{hint} in {where}")
-
-
-def _unsupported(message: str) -> Refusal:
-    return Refusal(Reason.SCALABLE_REF_UNSUPPORTED, message)
+                    raise not_namespaced(wanted.name)
+                served.append(custom_kind(wanted.group, wanted.name, plural, version, f"{plural}/scale" in resources))
+    if served:
+        return next((kind for kind in served if kind.scalable), served[0])
+    hint = suggestion(wanted.name, seen)
+    raise unsupported(f"the cluster has no kind {quoted(wanted.name)}{hint} in API group {wanted.group}")
 
 
 async def _versions(client: Client, group: str) -> list[str]:
-    if not group:
-        return ["v1"]
     found = await client.find(f"/apis/{group}") or {}
     listed = [found["preferredVersion"], *found["versions"]] if found.get("versions") else []
     return list(dict.fromkeys(each["version"] for each in listed))
 
 
 async def _resources(client: Client, group: str, version: str) -> list[Json]:
-    found = await client.find(f"/apis/{group}/{version}" if group else f"/api/{version}")
+    found = await client.find(f"/apis/{group}/{version}")
     return list((found or {}).get("resources") or ())
 
 
-async def read_scale(client: Client, kind: Kind[Workload], key: Key, workload: Workload) -> Workload:
+async def read_scale(client: Client, kind: Kind[Any], key: Key, workload: Workload) -> Workload:
     try:
         return with_scale(workload, await client.call("GET", kind.path(*key) + "/scale"))
     except ApiError as error:
+        # The API server has no scale for an object that does not set its replicas.
         if "spec replicas field" in str(error):
-            raise _unsupported(f"{kind.name} {quoted(key[1])} has no scale, because its replicas are not set") from None
+            return msgspec.structs.replace(workload, replicas=None, replicas_problem="")
         raise

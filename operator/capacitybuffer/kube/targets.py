@@ -1,6 +1,8 @@
 """Completing a buffer's target with the two things that no watch delivers: a scale, and a whole sample Pod."""
 
-from capacitybuffer.engine.reasons import Refusal
+from typing import Any
+
+from capacitybuffer.engine.resolve.custom_workloads import workload_of
 from capacitybuffer.engine.resolve.source import Target, sample_pod_key
 from capacitybuffer.kube.client import Client
 from capacitybuffer.kube.discovery import read_scale
@@ -11,17 +13,20 @@ from capacitybuffer.model.workload import Workload
 
 
 async def fetch_target(
-    client: Client, snapshot: Snapshot, kind: Kind[Workload], key: Key, earlier: Workload | None = None
+    client: Client, snapshot: Snapshot, kind: Kind[Any], key: Key, earlier: Workload | None = None
 ) -> Target:
     """`kind` is as discovery gave it. An `earlier` scale is used again if the workload has not changed since."""
-    workload = snapshot[kind].get(key)
-    if workload and kind not in BUILT_IN_WORKLOADS:
-        if earlier and earlier.revision == workload.revision:
+    workload = workload_of(kind, key, snapshot)
+    if workload and not workload.problem and reads_scale(kind, snapshot):
+        if earlier and earlier.resource_version == workload.resource_version:
             workload = earlier
         else:
-            try:
-                workload = await read_scale(client, kind, key, workload)
-            except Refusal as refusal:
-                return Target(refusal=refusal.finding)
+            workload = await read_scale(client, kind, key, workload)
     sample = sample_pod_key(key[0], workload, snapshot)
     return Target(workload, await client.find(POD.path(*sample)) if sample else None)
+
+
+def reads_scale(kind: Kind[Any], snapshot: Snapshot) -> bool:
+    """A configured replicasPath stands in for the scale."""
+    configured = snapshot.workload_kinds.get((kind.group, kind.name))
+    return kind not in BUILT_IN_WORKLOADS and kind.scalable and not (configured and configured.replicas_path)

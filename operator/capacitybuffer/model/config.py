@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from capacitybuffer.model.names import HOSTNAME, ZONE, is_object_name
+from capacitybuffer.model.paths import check_path
 from capacitybuffer.model.quantity import Quantity, exact
 from capacitybuffer.model.text import quoted, suggestion
 
@@ -85,6 +86,22 @@ class NodePool(Section, frozen=True):
             raise ValueError(f"zones: they differ from the label {ZONE}; give only one of the two")
 
 
+class WorkloadKind(Section, frozen=True):
+    """Where a kind keeps its Pod template and its replicas."""
+
+    api_group: ObjectName
+    kind: Annotated[str, Meta(pattern=r"^[A-Z][A-Za-z0-9]*\Z")]
+    template_path: str = "spec.template"
+    replicas_path: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.api_group in ("apps", "core") or (self.api_group, self.kind) == ("batch", "Job"):
+            raise ValueError(f"the layout of {self.kind} in API group {self.api_group} is built in")
+        for key, path in (("templatePath", self.template_path), ("replicasPath", self.replicas_path)):
+            if path is not None:
+                check_path(key, path)
+
+
 class Config(Section, frozen=True):
     """A provider adds its own sections in a subclass."""
 
@@ -92,8 +109,12 @@ class Config(Section, frozen=True):
     max_replicas: Positive = 100_000
     placeholders: Placeholders = field(default_factory=Placeholders)
     node_pools: tuple[NodePool, ...] = ()
+    workload_kinds: tuple[WorkloadKind, ...] = ()
 
     def __post_init__(self) -> None:
         for name, times in Counter(pool.name for pool in self.node_pools).items():
             if times > 1:
                 raise ValueError(f"nodePools: the name {quoted(name)} is used {times} times")
+        for kind, times in Counter(f"{each.kind}.{each.api_group}" for each in self.workload_kinds).items():
+            if times > 1:
+                raise ValueError(f"workloadKinds lists {kind} twice")

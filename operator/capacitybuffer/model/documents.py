@@ -15,6 +15,9 @@ MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000
 MAX_EXPANSION = 20
 
+UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)
+"""What reading an object of the wrong shape raises."""
+
 _MERGE = "<<"
 _TAG = "tag:yaml.org,2002:"
 _TYPED_SCALARS = {_TAG + name for name in ("null", "bool", "int", "float")}

@@ -8,14 +8,17 @@ import msgspec
 
 from capacitybuffer.model import devices, volumes, wire
 from capacitybuffer.model.buffer import ScalableRef, read_buffer
+from capacitybuffer.model.custom_kind import CustomBody, read_custom_object, read_definition
 from capacitybuffer.model.daemon_set import read_daemon_pod
 from capacitybuffer.model.names import GROUP, VERSIONS
 from capacitybuffer.model.node import read_node
 from capacitybuffer.model.placeholder_deployment import read_placeholder_deployment
 from capacitybuffer.model.pod import read_pod
 from capacitybuffer.model.policy import read_limit_range, read_namespace, read_quota
+from capacitybuffer.model.revision import read_revision
+from capacitybuffer.model.scaler import read_hpa, read_scaled_object
 from capacitybuffer.model.verdict import Event, read_autoscaler_event
-from capacitybuffer.model.workload import Workload, read_custom_workload, read_job, read_pod_template, read_workload
+from capacitybuffer.model.workload import read_job, read_pod_template, read_workload
 
 Value = TypeVar("Value")
 
@@ -33,6 +36,8 @@ class Kind(Generic[Value]):
     version: str = field(default="v1", compare=False)
     purpose: str = ""
     """Sets apart a second reading of the same objects."""
+    scalable: bool = field(default=True, compare=False)
+    """False for a custom kind in which discovery found no scale subresource."""
 
     @property
     def api_version(self) -> str:
@@ -120,21 +125,35 @@ CLAIM_KINDS = VOLUME_KINDS + DEVICE_KINDS
 
 DEPLOYMENT = Kind("apps", "Deployment", "deployments", wire.Loose, read_workload)
 STATEFUL_SET = Kind("apps", "StatefulSet", "statefulsets", wire.Loose, read_workload)
+REPLICA_SET = Kind("apps", "ReplicaSet", "replicasets", wire.Loose, read_workload)
 BUILT_IN_WORKLOADS = (
     DEPLOYMENT,
     STATEFUL_SET,
-    Kind("apps", "ReplicaSet", "replicasets", wire.Loose, read_workload),
+    REPLICA_SET,
     Kind("", "ReplicationController", "replicationcontrollers", wire.Loose, read_workload),
     Kind("batch", "Job", "jobs", wire.Loose, read_job),
 )
+REVISION = Kind("apps", "ReplicaSet", "replicasets", wire.Loose, read_revision, purpose="revisions")
+HPA = Kind("autoscaling", "HorizontalPodAutoscaler", "horizontalpodautoscalers", wire.Loose, read_hpa, version="v2")
+
+# Read from files only. In a cluster KEDA makes an HPA, and the API server applies a CRD's scale paths and defaults.
+SCALED_OBJECT = Kind("keda.sh", "ScaledObject", "scaledobjects", wire.Loose, read_scaled_object, version="v1alpha1")
+DEFINITION = Kind(
+    BUFFER_CRD.group, BUFFER_CRD.name, BUFFER_CRD.plural, wire.Loose, read_definition, False, purpose="layouts"
+)
 
 
-def custom_kind(group: str, name: str, plural: str = "", version: str = "") -> Kind[Workload]:
+def custom_kind(group: str, name: str, plural: str = "", version: str = "", scalable: bool = True) -> Kind[Any]:
     """Never equal to a kind that we read for itself, even if a buffer refers to a Pod or to another buffer."""
-    return Kind(group, name, plural, wire.Loose, read_custom_workload, version=version, purpose="scalableRef")
+    return Kind(
+        group, name, plural, CustomBody, read_custom_object, version=version, purpose="scalableRef", scalable=scalable
+    )
 
 
-def kind_of(ref: ScalableRef) -> Kind[Workload]:
+ROLLOUT = custom_kind("argoproj.io", "Rollout")
+
+
+def kind_of(ref: ScalableRef) -> Kind[Any]:
     """A custom kind comes back without plural or version: those take discovery."""
     group = "" if ref.api_group == "core" else ref.api_group
     for kind in BUILT_IN_WORKLOADS:

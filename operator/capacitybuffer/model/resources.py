@@ -44,6 +44,10 @@ def declared_requests(container: wire.Container) -> Totals:
     return resource_list(container.resources.requests)
 
 
+def declared_limits(container: wire.Container) -> Totals:
+    return resource_list(container.resources.limits)
+
+
 def pod_requests(spec: wire.PodSpec) -> Totals:
     total = container_peak(spec, declared_requests)
     if spec.resources:
@@ -83,7 +87,7 @@ def _reported(status: wire.ContainerStatus | wire.PodStatus) -> Totals:
 
 
 def pod_limits(spec: wire.PodSpec) -> Totals:
-    total = container_peak(spec, lambda container: resource_list(container.resources.limits))
+    total = container_peak(spec, declared_limits)
     if spec.resources:
         total.update(resource_list(spec.resources.limits))
     # No limit plus overhead is still no limit.

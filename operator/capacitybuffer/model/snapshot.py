@@ -4,9 +4,10 @@ Rules read objects through this alone, so they cannot tell files from watches. I
 consistent only within one synchronous call. Work that pauses takes a frozen view instead.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Generic
 
+from capacitybuffer.model.config import WorkloadKind
 from capacitybuffer.model.kinds import Kind, Value
 from capacitybuffer.model.names import Key
 
@@ -44,7 +45,9 @@ class Table(Generic[Value]):
 
 
 class Snapshot:
-    def __init__(self) -> None:
+    def __init__(self, workload_kinds: Iterable[WorkloadKind] = ()) -> None:
+        self.workload_kinds = {(each.api_group, each.kind): each for each in workload_kinds}
+        """The configured layouts, without which some custom objects cannot be read."""
         self._tables: dict[Kind[Any], Table[Any]] = {}
         self.denied: set[tuple[Kind[Any], str]] = set()
         """Kinds that we may not read, each with the namespace, which is empty for the whole cluster."""

@@ -65,6 +65,14 @@ def template_of_running(pod: Json) -> bytes:
     return template_of_admitted(with_stand_in_volumes({"metadata": pod["metadata"], "spec": spec}, own_claims))
 
 
+def required_label_keys(spec: Json) -> set[str]:
+    """The keys in the matchLabelKeys and mismatchLabelKeys of rules that can keep a Pod from a node."""
+    terms = [c for c in spec.get("topologySpreadConstraints", ()) if c.get("whenUnsatisfiable") == "DoNotSchedule"]
+    for kind in ("podAffinity", "podAntiAffinity"):
+        terms += spec.get("affinity", {}).get(kind, {}).get(REQUIRED, ())
+    return {key for term in terms for field in ("matchLabelKeys", "mismatchLabelKeys") for key in term.get(field, ())}
+
+
 def _drop_named(parent: Json, field: str, names: set[str]) -> None:
     kept = [item for item in parent.pop(field, ()) if item.get("name") not in names]
     if kept:

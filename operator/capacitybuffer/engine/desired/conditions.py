@@ -20,7 +20,8 @@ def conditions_of(plan: Outcome, autoscaler_seen: bool = False, placeholder_fail
         found[Type.READY] = Reason.NOT_READY_FOR_PROVISIONING, ": ".join(decision.refusal)
     if (size := decision.size) and decision.claim:
         sized = f"{counted(size.replicas, 'unit')}: {', '.join(size.steps)}"
-        found[Type.READY_FOR_PROVISIONING] = Reason.RESOLVED, _joined(sized, *size.notes, decision.warning)
+        notes = (*size.notes, *plan.assumptions, *plan.caveats, decision.warning)
+        found[Type.READY_FOR_PROVISIONING] = Reason.RESOLVED, _joined(sized, *notes)
         found[Type.READY] = _ready(plan, size, autoscaler_seen, placeholder_failure)
         if plan.room and not decision.claim.unit.serverless_only:
             found[Type.FITS_POD_DENSITY] = plan.room.density
@@ -42,6 +43,7 @@ def _ready(plan: Outcome, size: Size, autoscaler_seen: bool, placeholder_failure
     unit = claim.unit
     tally = f"{room.ready} of {counted(size.replicas, 'unit')} {'held by placeholders' if claim.placeholder else 'fit'}"
     caveats = [plan.decision.warning, f"not checked: {', '.join(unit.unmodelled)}" if unit.unmodelled else ""]
+    caveats += plan.caveats
     if room.shortage is None:
         if unit.serverless_only and plan.decision.serverless:
             reason, on_demand = plan.decision.serverless.on_demand

@@ -1,22 +1,24 @@
 """What the API server's built-in admission does to a Pod, for when it cannot be asked."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 
 import msgspec
 
 from capacitybuffer.engine.reasons import Reason, Refusal
+from capacitybuffer.engine.resolve.limit_ranges import apply_limit_ranges
+from capacitybuffer.engine.resolve.pod_validation import pod_faults, resource_faults
+from capacitybuffer.engine.resolve.priority import apply_priority_class
 from capacitybuffer.engine.sizing.quota import applies
 from capacitybuffer.engine.units import read_unit
 from capacitybuffer.model import wire
-from capacitybuffer.model.kinds import LIMIT_RANGE, PRIORITY_CLASS, QUOTA, RUNTIME_CLASS
-from capacitybuffer.model.policy import LimitRangeItem
-from capacitybuffer.model.quantity import ONE, resource_list, show, thousandths
+from capacitybuffer.model.documents import UNREADABLE
+from capacitybuffer.model.kinds import LIMIT_RANGE, QUOTA, RUNTIME_CLASS
+from capacitybuffer.model.quantity import resource_list, show
 from capacitybuffer.model.resources import (
     container_peak,
+    declared_limits,
     declared_requests,
-    needs_equal_limit,
-    pod_limits,
-    pod_requests,
 )
 from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.template import all_containers, freeze, template_of_admitted, thaw
@@ -24,6 +26,9 @@ from capacitybuffer.model.text import quoted
 
 DEFAULT_TOLERATIONS = tuple(
     wire.Toleration(f"node.kubernetes.io/{key}", "Exists", effect="NoExecute") for key in ("not-ready", "unreachable")
+)
+_MAY_BE_A_LIMIT_RANGE = re.compile(
+    r"usage per (Container|Pod)|limit to request ratio|resources\S*: (Invalid value|Forbidden)"
 )
 _MUST_BE_STATED = ("cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu", "limits.memory")
 
@@ -33,17 +38,41 @@ def rejection(cause: str) -> Refusal:
 
 
 def admit_locally(namespace: str, template: bytes, snapshot: Snapshot) -> bytes:
+    try:
+        return _admit(namespace, template, snapshot)
+    except UNREADABLE as error:
+        # Only a custom kind's template gets here unchecked.
+        raise rejection(f"it is not a Pod template: {error}") from None
+
+
+def name_limit_range(refusal: Refusal, namespace: str, template: bytes, snapshot: Snapshot) -> Refusal:
+    """The API server names no LimitRange when one refuses a Pod, and speaks of its defaults as the user's own."""
+    ranges = snapshot[LIMIT_RANGE].within(namespace)
+    if ranges and _MAY_BE_A_LIMIT_RANGE.search(str(refusal)):
+        spec = thaw(template)["spec"]
+        _apply_api_defaults(spec)
+        if not any(resource_faults(spec)):
+            faults = apply_limit_ranges(spec, ranges)
+            if faults:
+                return rejection(faults[0])
+            # A webhook has added something that we cannot see.
+            return Refusal(refusal.reason, f"{refusal} (see LimitRange {', '.join(sorted(ranges))})")
+    return Refusal(*refusal.finding)
+
+
+def _admit(namespace: str, template: bytes, snapshot: Snapshot) -> bytes:
     pod = thaw(template)
     spec = pod["spec"]
-    ranges = [item for _, items in sorted(snapshot[LIMIT_RANGE].within(namespace).items()) for item in items]
     _apply_api_defaults(spec)
-    _apply_limit_ranges(spec, ranges)
+    ranges = snapshot[LIMIT_RANGE].within(namespace)
+    # A default can mend a fault as well as cause one, so the template is judged with them.
+    range_faults = apply_limit_ranges(spec, ranges)
     _apply_default_tolerations(spec)
     _apply_runtime_class(spec, snapshot)
-    _apply_priority_class(spec, snapshot)
-    admitted = template_of_admitted(pod)
-    typed = msgspec.convert(spec, wire.PodSpec)
-    faults = [*_invalid(typed), *_out_of_range(typed, ranges), *_unstated(typed, namespace, admitted, snapshot)]
+    faults = [*apply_priority_class(spec, snapshot), *range_faults, *pod_faults(pod)]
+    if not faults:
+        admitted = template_of_admitted(pod)
+        faults = list(_unstated(msgspec.convert(spec, wire.PodSpec), namespace, admitted, snapshot))
     if faults:
         raise rejection(faults[0])
     return admitted
@@ -74,21 +103,21 @@ def _apply_api_defaults(spec: wire.Json) -> None:
         resources["requests"] = resources.get("limits", {}) | resources.get("requests", {})
         for port in container.get("ports", ()) if spec.get("hostNetwork") else ():
             port["hostPort"] = port.get("hostPort") or port.get("containerPort", 0)
-    if limits := spec.get("resources", {}).get("limits"):
-        summed = container_peak(msgspec.convert(spec, wire.PodSpec), declared_requests)
+    if spec.get("resources"):
+        _apply_pod_level_defaults(spec)
+
+
+def _apply_pod_level_defaults(spec: wire.Json) -> None:
+    own, typed = spec["resources"], msgspec.convert(spec, wire.PodSpec)
+    if not (own.get("requests") or own.get("limits")):
+        return
+    for name, amount in container_peak(typed, declared_limits).items():
+        if name.startswith("hugepages-") and name not in own.get("requests", {}):
+            own.setdefault("limits", {}).setdefault(name, show(name, amount))
+    if own.get("limits"):
+        summed = container_peak(typed, declared_requests)
         from_containers = {name: show(name, summed[name]) for name in ("cpu", "memory") if name in summed}
-        spec["resources"]["requests"] = limits | from_containers | spec["resources"].get("requests", {})
-
-
-def _apply_limit_ranges(spec: wire.Json, ranges: list[LimitRangeItem]) -> None:
-    for item in ranges:
-        if item.type == "Container":
-            limits = item.max | item.default
-            requests = item.min | limits | item.default_request
-            for container in all_containers(spec):
-                resources = container["resources"]
-                resources["limits"] = limits | resources.get("limits", {})
-                resources["requests"] = requests | resources["requests"]
+        own["requests"] = own["limits"] | from_containers | own.get("requests", {})
 
 
 def _apply_default_tolerations(spec: wire.Json) -> None:
@@ -101,11 +130,15 @@ def _apply_default_tolerations(spec: wire.Json) -> None:
 def _apply_runtime_class(spec: wire.Json, snapshot: Snapshot) -> None:
     name = spec.get("runtimeClassName")
     if not name:
+        if spec.get("overhead"):
+            raise rejection("it sets overhead, which only a RuntimeClass may")
         return
     runtime_class = snapshot[RUNTIME_CLASS].get(("", name))
     if runtime_class is None:
         raise rejection(f"RuntimeClass {quoted(name)} was not found, so its overhead is unknown")
     scheduling = runtime_class.scheduling
+    if spec.get("overhead") and resource_list(spec["overhead"]) != resource_list(runtime_class.overhead.pod_fixed):
+        raise rejection(f"its overhead differs from that of RuntimeClass {quoted(name)}")
     if runtime_class.overhead.pod_fixed:
         spec["overhead"] = runtime_class.overhead.pod_fixed
     for key, value in scheduling.node_selector.items():
@@ -113,53 +146,6 @@ def _apply_runtime_class(spec: wire.Json, snapshot: Snapshot) -> None:
             raise rejection(f"its nodeSelector for {key} conflicts with RuntimeClass {quoted(name)}")
     if scheduling.tolerations:
         spec["tolerations"] = spec.get("tolerations", []) + scheduling.tolerations
-
-
-def _apply_priority_class(spec: wire.Json, snapshot: Snapshot) -> None:
-    classes = snapshot[PRIORITY_CLASS]
-    if name := spec.get("priorityClassName"):
-        chosen = classes.get(("", name))
-    else:
-        chosen = min((each for each in classes.values() if each.global_default), key=lambda c: c.value, default=None)
-    if chosen:
-        spec.update(
-            priorityClassName=chosen.metadata.name, priority=chosen.value, preemptionPolicy=chosen.preemption_policy
-        )
-
-
-def _invalid(spec: wire.PodSpec) -> Iterator[str]:
-    if not spec.containers:
-        yield "it has no containers"
-    for container in spec.init_containers + spec.containers:
-        limits = resource_list(container.resources.limits)
-        for name, request in declared_requests(container).items():
-            if request > limits.get(name, request):
-                yield f"container {container.name} requests more {name} than its limit"
-            elif needs_equal_limit(name) and limits.get(name) != request:
-                yield f"container {container.name} needs a {name} limit equal to its request"
-
-
-def _out_of_range(spec: wire.PodSpec, ranges: list[LimitRangeItem]) -> Iterator[str]:
-    for item in ranges:
-        if item.type == "Pod":
-            bare = msgspec.structs.replace(spec, overhead={})
-            yield from _breaches(item, "the Pod", pod_requests(bare), pod_limits(bare))
-        elif item.type == "Container":
-            for container in spec.init_containers + spec.containers:
-                limits = resource_list(container.resources.limits)
-                yield from _breaches(item, f"container {container.name}", declared_requests(container), limits)
-
-
-def _breaches(item: LimitRangeItem, who: str, requests: Mapping[str, int], limits: Mapping[str, int]) -> Iterator[str]:
-    for name, least in item.min.items():
-        if requests.get(name, 0) < thousandths(least):
-            yield f"{who} requests less {name} than the LimitRange minimum, {least}"
-    for name, most in item.max.items():
-        if name not in limits or limits[name] > thousandths(most):
-            yield f"{who} needs a {name} limit within the LimitRange maximum, {most}"
-    for name, ratio in item.max_limit_request_ratio.items():
-        if not limits.get(name) or limits[name] * ONE > requests.get(name, 0) * thousandths(ratio):
-            yield f"{who} needs a {name} limit of at most {ratio} times its request, by LimitRange"
 
 
 def _unstated(spec: wire.PodSpec, namespace: str, admitted: bytes, snapshot: Snapshot) -> Iterator[str]:

@@ -4,17 +4,23 @@ Naming an object here is all that it takes to have it: `run` watches its kind wh
 buffer when it changes, and `explain` reads it.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from capacitybuffer.engine.claims.lookup import kinds_for
 from capacitybuffer.engine.reasons import Refusal
+from capacitybuffer.engine.resolve.custom_workloads import workload_of
 from capacitybuffer.engine.resolve.managed_template import managed_key
+from capacitybuffer.engine.resolve.replicas import must_assume_replicas
+from capacitybuffer.engine.resolve.revisions import Owner, kinds_to_read
 from capacitybuffer.engine.resolve.validation import validate
+from capacitybuffer.engine.resolve.workload_refs import referenced_kind, with_referenced_template
 from capacitybuffer.engine.units import read_unit
-from capacitybuffer.model.buffer import Buffer
-from capacitybuffer.model.kinds import POD, POD_TEMPLATE, Kind, kind_of
+from capacitybuffer.model.buffer import Buffer, ScalableRef
+from capacitybuffer.model.kinds import HPA, POD, POD_TEMPLATE, Kind, kind_of
 from capacitybuffer.model.snapshot import Snapshot
+from capacitybuffer.model.workload import Workload
 
 
 class Need(NamedTuple):
@@ -25,30 +31,55 @@ class Need(NamedTuple):
     """None stands for all of them."""
 
 
-def needs_of(buffer: Buffer, snapshot: Snapshot) -> frozenset[Need]:
-    """One object can lead to another, so callers ask again once they have read these."""
+def needs_of(buffer: Buffer, snapshot: Snapshot, scaled: Workload | None = None) -> frozenset[Need]:
+    """One object can lead to another, so callers ask again once they have read these.
+
+    `scaled` is the workload with its scale, once that has been fetched.
+    """
     try:
-        validate(buffer)
+        validate(buffer, snapshot)
     except Refusal:
         return frozenset()
+    namespace, spec = buffer.namespace, buffer.spec
     needs = {Need(POD_TEMPLATE, *managed_key(buffer))}
-    if buffer.spec.pod_template_ref:
-        needs.add(Need(POD_TEMPLATE, buffer.namespace, buffer.spec.pod_template_ref.name))
-    ref = buffer.spec.scalable_ref
-    if ref:
-        kind = kind_of(ref)
-        needs.add(Need(kind, buffer.namespace, ref.name))
-        workload = snapshot[kind].get((buffer.namespace, ref.name))
-        if workload and not workload.template:
-            needs.add(Need(POD, buffer.namespace))
+    if spec.pod_template_ref:
+        needs.add(Need(POD_TEMPLATE, namespace, spec.pod_template_ref.name))
+        template = snapshot[POD_TEMPLATE].get((namespace, spec.pod_template_ref.name))
+        if template:
+            needs.update(Need(kind, namespace) for kind in kinds_to_read(template.template, None))
+    if spec.scalable_ref:
+        needs.update(_workload_needs(namespace, spec.scalable_ref, snapshot))
+        if scaled and must_assume_replicas(buffer, scaled):
+            needs.add(Need(HPA, namespace))
     return frozenset(needs | _for_claims(needs, snapshot))
+
+
+def _workload_needs(namespace: str, ref: ScalableRef, snapshot: Snapshot) -> Iterator[Need]:
+    kind = kind_of(ref)
+    yield Need(kind, namespace, ref.name)
+    workload = workload_of(kind, (namespace, ref.name), snapshot)
+    if workload is None or workload.problem:
+        return
+    if workload.template_ref:
+        referenced = referenced_kind(workload.template_ref)
+        if referenced:
+            yield Need(referenced, namespace, workload.template_ref.name)
+    try:
+        workload = with_referenced_template(namespace, workload, snapshot)
+    except Refusal:
+        return
+    if workload.template is None:
+        yield Need(POD, namespace)
+        return
+    for each in kinds_to_read(workload.template, Owner(kind, ref.name, workload)):
+        yield Need(each, namespace)
 
 
 def _for_claims(needs: set[Need], snapshot: Snapshot) -> set[Need]:
     """What a webhook or a sample Pod adds shows in the managed PodTemplate, which is among the needs."""
     found: set[Need] = set()
     for kind, namespace, name in needs:
-        template = getattr(snapshot[kind].get((namespace, name or "")), "template", None)
+        template = getattr(workload_of(kind, (namespace, name or ""), snapshot), "template", None)
         # One that cannot be read is refused when the buffer is resolved.
         with suppress(ValueError, TypeError, AttributeError):
             claims = read_unit(namespace, template).claims if template else None

@@ -52,7 +52,7 @@ def is_served(buffer: Buffer) -> bool:
 
 def resolve(buffer: Buffer, target: Target, snapshot: Snapshot, admit: Admit) -> Resolution:
     try:
-        validate(buffer)
+        validate(buffer, snapshot)
         source = find_source(buffer, target, snapshot)
         admitted = source.template if source.from_a_pod else admit(buffer, source, snapshot)
         return Resolution(buffer, _shape(buffer, source, admitted, snapshot))
@@ -63,7 +63,7 @@ def resolve(buffer: Buffer, target: Target, snapshot: Snapshot, admit: Admit) ->
 def source_to_admit(buffer: Buffer, target: Target, snapshot: Snapshot) -> Source | None:
     """What `resolve` will ask to have admitted, for a caller that must ask a server first."""
     try:
-        validate(buffer)
+        validate(buffer, snapshot)
         source = find_source(buffer, target, snapshot)
     except Refusal:
         return None

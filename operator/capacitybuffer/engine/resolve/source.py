@@ -3,13 +3,20 @@
 from collections.abc import Callable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from capacitybuffer.engine.reasons import Finding, Reason, Refusal
+from capacitybuffer.engine.resolve import pod_groups
+from capacitybuffer.engine.resolve.custom_workloads import workload_of
 from capacitybuffer.engine.resolve.managed_template import last_admitted
+from capacitybuffer.engine.resolve.replicas import replicas_of
+from capacitybuffer.engine.resolve.revisions import Owner, with_newest_revision
+from capacitybuffer.engine.resolve.workload_kinds import unsupported
+from capacitybuffer.engine.resolve.workload_refs import with_referenced_template
 from capacitybuffer.model.buffer import Buffer, ScalableRef
 from capacitybuffer.model.kinds import POD, POD_TEMPLATE, kind_of
 from capacitybuffer.model.names import Key, digest
-from capacitybuffer.model.selectors import matches
+from capacitybuffer.model.selectors import Selector, matches
 from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.template import template_of_running
 from capacitybuffer.model.text import quoted
@@ -37,6 +44,12 @@ class Source(Struct, frozen=True):
     from_a_pod: bool = False
     """Taken from a real Pod. Admitting it again would inject its sidecars twice."""
     ordinal_claims: OrdinalClaims | None = None
+    notes: tuple[str, ...] = ()
+    """What had to be assumed."""
+    caveats: tuple[str, ...] = ()
+    """How real Pods may differ from the template."""
+    witnesses: Selector = ()
+    """The Pods that its revision was looked for among."""
 
 
 def cached_target(buffer: Buffer, snapshot: Snapshot, pod_body: Callable[[Key], Json | None] | None = None) -> Target:
@@ -44,14 +57,14 @@ def cached_target(buffer: Buffer, snapshot: Snapshot, pod_body: Callable[[Key], 
     ref = buffer.spec.scalable_ref
     if ref is None:
         return Target()
-    workload = snapshot[kind_of(ref)].get((buffer.namespace, ref.name))
+    workload = workload_of(kind_of(ref), (buffer.namespace, ref.name), snapshot)
     sample = sample_pod_key(buffer.namespace, workload, snapshot)
     return Target(workload, pod_body(sample) if sample and pod_body else None)
 
 
 def sample_pod_key(namespace: str, workload: Workload | None, snapshot: Snapshot) -> Key | None:
     """The newest Pod of a workload that has no template. An empty selector would match strangers."""
-    if workload is None or workload.template or not workload.selector:
+    if workload is None or workload.template or workload.template_ref or workload.problem or not workload.selector:
         return None
     candidates = [
         (pod.created, name)
@@ -73,22 +86,43 @@ def find_source(buffer: Buffer, target: Target, snapshot: Snapshot) -> Source:
     if template is None:
         message = f"PodTemplate {quoted(name)} was not found in namespace {buffer.namespace}"
         raise Refusal(Reason.POD_TEMPLATE_NOT_FOUND, message)
-    return Source(template.template, digest(template.template), generation=template.generation)
+    return replace(_of_newest_revision(buffer, template.template, None, snapshot), generation=template.generation)
 
 
 def _from_workload(buffer: Buffer, ref: ScalableRef, target: Target, snapshot: Snapshot) -> Source:
-    workload = target.workload
-    if workload is None:
-        message = f"{ref.kind} {quoted(ref.name)} was not found in namespace {buffer.namespace}"
-        raise Refusal(Reason.SCALABLE_REF_NOT_FOUND, message)
+    named = f"{ref.kind} {quoted(ref.name)}"
+    if target.workload is None:
+        raise Refusal(Reason.SCALABLE_REF_NOT_FOUND, f"{named} was not found in namespace {buffer.namespace}")
+    if target.workload.problem:
+        raise unsupported(f"{named} {target.workload.problem}")
+    workload = with_referenced_template(buffer.namespace, target.workload, snapshot)
     if workload.template:
-        return Source(
-            workload.template, digest(workload.template), workload.replicas, ordinal_claims=workload.ordinal_claims
-        )
+        source = _of_newest_revision(buffer, workload.template, Owner(kind_of(ref), ref.name, workload), snapshot)
+        source = replace(source, ordinal_claims=workload.ordinal_claims)
+    else:
+        source = _from_sample(buffer, ref, workload, target.sample_pod, snapshot)
+    if pod_groups.is_leader(source.template) or (source.from_a_pod and pod_groups.selects_leaders(workload.selector)):
+        raise unsupported(f"{named} counts only the leader of each group of Pods: {pod_groups.REMEDY}")
+    replicas, note = replicas_of(buffer, ref, workload, snapshot)
+    notes = (*source.notes, note) if note else source.notes
+    return replace(source, workload_replicas=replicas, notes=notes, caveats=(*source.caveats, *workload.caveats))
+
+
+def _of_newest_revision(buffer: Buffer, template: bytes, owner: Owner | None, snapshot: Snapshot) -> Source:
+    def is_in_use(candidate: bytes) -> bool:
+        return last_admitted(buffer, digest(candidate), snapshot) is not None
+
+    revised = with_newest_revision(buffer.namespace, template, owner, snapshot, is_in_use)
+    caveats = (revised.note,) if revised.note else ()
+    return Source(revised.template, digest(revised.template), caveats=caveats, witnesses=revised.witnesses)
+
+
+def _from_sample(buffer: Buffer, ref: ScalableRef, workload: Workload, pod: Json | None, snapshot: Snapshot) -> Source:
     origin = digest(f"{ref.api_group}/{ref}")
     # A workload that is scaled to zero keeps the shape of its last Pod.
-    sample = template_of_running(target.sample_pod) if target.sample_pod else last_admitted(buffer, origin, snapshot)
+    sample = template_of_running(pod) if pod else last_admitted(buffer, origin, snapshot)
     if sample:
-        return Source(sample, origin, workload.replicas, from_a_pod=True)
-    lack = "no Pod matches its selector yet" if workload.selector else "its scale has no selector to find a Pod by"
-    raise Refusal(Reason.SCALABLE_REF_UNSUPPORTED, f"{ref.kind} {quoted(ref.name)} has no spec.template, and {lack}")
+        return Source(sample, origin, from_a_pod=True)
+    lack = "no Pod matches its selector yet" if workload.selector else "it has no selector to find a Pod by"
+    remedy = "if its template is elsewhere, set a templatePath under workloadKinds"
+    raise unsupported(f"{ref.kind} {quoted(ref.name)} has no spec.template with containers, and {lack}; {remedy}")

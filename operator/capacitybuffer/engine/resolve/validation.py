@@ -1,17 +1,21 @@
 """What makes a buffer's spec unusable, whatever the cluster looks like."""
 
 from capacitybuffer.engine.reasons import Reason, Refusal
+from capacitybuffer.engine.resolve.workload_kinds import check_kind
 from capacitybuffer.engine.sizing.size import validate_size
 from capacitybuffer.model.buffer import Buffer
 from capacitybuffer.model.names import is_object_name
+from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.text import quoted
 
 
-def validate(buffer: Buffer) -> None:
+def validate(buffer: Buffer, snapshot: Snapshot) -> None:
     try:
         _check(buffer)
     except ValueError as error:
         raise Refusal(Reason.INVALID_SPEC, str(error)) from None
+    if buffer.spec.scalable_ref:
+        check_kind(buffer.spec.scalable_ref, snapshot)
 
 
 def _check(buffer: Buffer) -> None:
