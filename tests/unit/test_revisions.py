@@ -102,6 +102,14 @@ def test_anti_affinity_tells_revisions_apart(field, ready):
     assert status["readyReplicas"] == ready
 
 
+def test_a_manifest_over_a_restarted_deployment_is_no_new_revision():
+    dumped = copy.deepcopy([WEB, replica_set("restarted", "app:2", 3)])
+    for each in dumped:
+        each["spec"]["template"]["metadata"]["annotations"] = {"kubectl.kubernetes.io/restartedAt": "noon"}
+    unit = planner_for(*dumped, CURRENT, WEB).resolutions.get(KEY).shape.unit
+    assert (DEPLOYMENT_HASH, "restarted") in unit.peer.labels
+
+
 def test_only_a_hard_rule_on_a_revision_label_costs_a_watch():
     def needed(target):
         snapshot = planner_for(target).snapshot

@@ -136,6 +136,7 @@ def test_no_layout_counts_a_group_by_its_leader():
 
 
 def test_ready_says_what_a_controller_may_add():
-    service = custom("Service", "serving.knative.dev", template={"spec": {"containers": [{"image": "app"}]}})
+    unnamed = {"image": "app", "volumeMounts": [{"name": "added-later", "mountPath": "/work"}]}
+    service = custom("Service", "serving.knative.dev", template={"spec": {"containers": [unnamed]}})
     status = only_status(node("a"), service, buffer_for(service, replicas=2))
     assert status["readyReplicas"] == 2 and "may add containers" in message(status)

@@ -20,6 +20,7 @@ from capacitybuffer.model.kinds import BUFFER, POD, Kind
 from capacitybuffer.model.names import GROUP, VERSIONS, Key
 from capacitybuffer.model.placement import Peer
 from capacitybuffer.model.revision import fingerprint
+from capacitybuffer.model.template import freeze, thaw
 from capacitybuffer.model.text import quoted, suggestion
 from capacitybuffer.model.wire import Json
 from capacitybuffer.model.workload import Workload
@@ -43,6 +44,8 @@ _ALSO_READ_AS: dict[Kind[Any], Kind[Any]] = {
     kinds.DEPLOYMENT: kinds.PLACEHOLDER_DEPLOYMENT,
 }
 _KEPT_BY_APPLY = ("uid", "creationTimestamp")
+_RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+"""`kubectl rollout restart` puts it on a template, and applying a manifest leaves it there."""
 
 
 class InputError(Exception):
@@ -212,13 +215,17 @@ def _kind_of(document: Json, cache: Cache) -> Kind[Any] | None:
 
 
 def _applied_over(earlier: object, later: object) -> object:
-    """A manifest that follows a dump keeps the status, whose revision is out of date if the template has changed."""
-    if not (isinstance(earlier, Workload) and isinstance(later, Workload)):
+    """A workload's manifest that follows a dump is of the dump's revision, unless it changes the template."""
+    if not (isinstance(earlier, Workload) and isinstance(later, Workload) and earlier.template and later.template):
         return later
-    if later.reported or not (earlier.reported and earlier.template and later.template):
-        return later
-    is_current = earlier.reported.is_current and fingerprint(earlier.template) == fingerprint(later.template)
-    return replace(later, reported=replace(earlier.reported, is_current=is_current))
+    pod = thaw(later.template)
+    restarted = thaw(earlier.template)["metadata"].get("annotations", {}).get(_RESTARTED_AT)
+    if restarted:
+        pod["metadata"].setdefault("annotations", {}).setdefault(_RESTARTED_AT, restarted)
+    template, reported = freeze(pod), later.reported or earlier.reported
+    if reported and not later.reported and fingerprint(earlier.template) != fingerprint(template):
+        reported = replace(reported, is_current=False)
+    return replace(later, template=template, reported=reported)
 
 
 def _check_value(value: Any, namespace: str) -> None:

@@ -9,7 +9,7 @@ from capacitybuffer import timing
 from capacitybuffer.controller.queue import NotYet
 from capacitybuffer.engine.desired.status import is_resolved
 from capacitybuffer.engine.reasons import Refusal
-from capacitybuffer.engine.resolve.local_admission import admit_locally, name_limit_range, readmit_locally
+from capacitybuffer.engine.resolve.local_admission import name_limit_range, readmit_locally, with_local_defaults
 from capacitybuffer.engine.resolve.managed_template import last_admitted
 from capacitybuffer.engine.resolve.source import Source
 from capacitybuffer.kube.client import ApiError, Client
@@ -64,7 +64,7 @@ class DryRun:
             return known
         # The status names the user's own template, so the last dry run changed nothing that matters.
         if is_resolved(buffer) and buffer.status.get("podTemplateGeneration") == source.generation:
-            return admit_locally(buffer.namespace, source.template, snapshot)
+            return with_local_defaults(buffer.namespace, source.template, snapshot)
         assert failure is not None
         raise failure.with_traceback(None)
 

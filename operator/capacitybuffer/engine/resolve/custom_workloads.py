@@ -150,4 +150,8 @@ def _completed(template: bytes) -> bytes:
                 probe.get("exec") or any(value_at(probe, f"{way}.port") for way in ("httpGet", "tcpSocket", "grpc"))
             ):
                 del container[name]
+        for mount in container.get("volumeMounts", ()):
+            volumes = pod["spec"].setdefault("volumes", [])
+            if all(volume["name"] != mount["name"] for volume in volumes):
+                volumes.append({"name": mount["name"], "emptyDir": {}})
     return freeze(pod)

@@ -28,7 +28,7 @@ DEFAULT_TOLERATIONS = tuple(
     wire.Toleration(f"node.kubernetes.io/{key}", "Exists", effect="NoExecute") for key in ("not-ready", "unreachable")
 )
 _MAY_BE_A_LIMIT_RANGE = re.compile(
-    r"usage per (Container|Pod)|limit to request ratio|resources\S*: (Invalid value|Forbidden)"
+    r"usage per (Container|Pod)|limit to request ratio|resources\S*: (Invalid|Required) value"
 )
 _MUST_BE_STATED = ("cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu", "limits.memory")
 
@@ -38,51 +38,56 @@ def rejection(cause: str) -> Refusal:
 
 
 def admit_locally(namespace: str, template: bytes, snapshot: Snapshot) -> bytes:
-    try:
-        return _admit(namespace, template, snapshot)
-    except UNREADABLE as error:
-        # Only a custom kind's template gets here unchecked.
-        raise rejection(f"it is not a Pod template: {error}") from None
-
-
-def name_limit_range(refusal: Refusal, namespace: str, template: bytes, snapshot: Snapshot) -> Refusal:
-    """The API server names no LimitRange when one refuses a Pod, and speaks of its defaults as the user's own."""
-    ranges = snapshot[LIMIT_RANGE].within(namespace)
-    if ranges and _MAY_BE_A_LIMIT_RANGE.search(str(refusal)):
-        spec = thaw(template)["spec"]
-        _apply_api_defaults(spec)
-        if not any(resource_faults(spec)):
-            faults = apply_limit_ranges(spec, ranges)
-            if faults:
-                return rejection(faults[0])
-            # A webhook has added something that we cannot see.
-            return Refusal(refusal.reason, f"{refusal} (see LimitRange {', '.join(sorted(ranges))})")
-    return Refusal(*refusal.finding)
-
-
-def _admit(namespace: str, template: bytes, snapshot: Snapshot) -> bytes:
     pod = thaw(template)
-    spec = pod["spec"]
-    _apply_api_defaults(spec)
-    ranges = snapshot[LIMIT_RANGE].within(namespace)
-    # A default can mend a fault as well as cause one, so the template is judged with them.
-    range_faults = apply_limit_ranges(spec, ranges)
-    _apply_default_tolerations(spec)
-    _apply_runtime_class(spec, snapshot)
-    faults = [*apply_priority_class(spec, snapshot), *range_faults, *pod_faults(pod)]
-    if not faults:
+    try:
+        # A default can mend a fault as well as cause one, so the Pod is judged with them.
+        faults = [*_apply_defaults(pod["spec"], namespace, snapshot), *pod_faults(pod)]
         admitted = template_of_admitted(pod)
-        faults = list(_unstated(msgspec.convert(spec, wire.PodSpec), namespace, admitted, snapshot))
+    except UNREADABLE as error:
+        # A custom kind's template gets here with most of its fields unchecked.
+        raise rejection(f"it is not a Pod template: {error}") from None
+    faults = faults or list(_unstated(msgspec.convert(pod["spec"], wire.PodSpec), namespace, admitted, snapshot))
     if faults:
         raise rejection(faults[0])
     return admitted
 
 
+def with_local_defaults(namespace: str, template: bytes, snapshot: Snapshot) -> bytes:
+    """For a template that the API server has found valid, which may be thanks to a webhook."""
+    pod = thaw(template)
+    _apply_defaults(pod["spec"], namespace, snapshot)
+    return template_of_admitted(pod)
+
+
+def name_limit_range(refusal: Refusal, namespace: str, template: bytes, snapshot: Snapshot) -> Refusal:
+    """The API server names no LimitRange when one refuses a Pod, and speaks of its defaults as the user's own."""
+    ranges = snapshot[LIMIT_RANGE].within(namespace)
+    if not (ranges and _MAY_BE_A_LIMIT_RANGE.search(str(refusal))):
+        return Refusal(*refusal.finding)
+    spec = thaw(template)["spec"]
+    _apply_api_defaults(spec)
+    faults = [*apply_limit_ranges(spec, ranges), *resource_faults(spec)]
+    if faults:
+        return rejection(faults[0])
+    # A webhook has added something that we cannot see.
+    return Refusal(refusal.reason, f"{refusal} (see LimitRange {', '.join(sorted(ranges))})")
+
+
+def _apply_defaults(spec: wire.Json, namespace: str, snapshot: Snapshot) -> list[str]:
+    """In the API server's order. Returns the objections of those that gave them."""
+    _apply_api_defaults(spec)
+    faults = apply_limit_ranges(spec, snapshot[LIMIT_RANGE].within(namespace))
+    faults += apply_priority_class(spec, snapshot)
+    _apply_default_tolerations(spec)
+    _apply_runtime_class(spec, snapshot)
+    return faults
+
+
 def readmit_locally(namespace: str, template: bytes, last_admitted: bytes | None, snapshot: Snapshot) -> bytes:
     """For when a full quota fails the dry run: today's defaults, on top of what webhooks added last time."""
     if last_admitted is None:
-        return admit_locally(namespace, template, snapshot)
-    fresh, last = thaw(admit_locally(namespace, template, snapshot))["spec"], thaw(last_admitted)
+        return with_local_defaults(namespace, template, snapshot)
+    fresh, last = thaw(with_local_defaults(namespace, template, snapshot))["spec"], thaw(last_admitted)
     stated = {container["name"]: container.get("resources", {}) for container in all_containers(thaw(template)["spec"])}
     defaulted = {container["name"]: container["resources"] for container in all_containers(fresh)}
     for container in all_containers(last["spec"]):
