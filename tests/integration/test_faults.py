@@ -127,6 +127,27 @@ def test_errors_pass(cluster, steady, proxy, code, scope):
     cluster.expect("app", replicas=7, seconds=15)
 
 
+def test_a_failed_write_is_retried_with_no_event_to_prompt_it(cluster, steady, proxy):
+    steady(kubeconfig=proxy.kubeconfig())
+    refusals = [failure(500) for _ in range(4)]
+    proxy.intercept = lambda request: refusals.pop() if request.method == "PATCH" and refusals else None
+    scale(cluster, 7)
+    cluster.expect("app", replicas=7, seconds=15)
+    assert not refusals
+
+
+def test_a_short_denial_of_one_kind_overturns_no_status(cluster, steady, proxy):
+    """The other watches recover, so only the grace periods stand between it and `Forbidden`."""
+    steady(kubeconfig=proxy.kubeconfig())
+    proxy.intercept = lambda request: failure(403) if request.path == "/apis/apps/v1/deployments" else None
+    proxy.cut_connections()
+    scale(cluster, 7)
+    time.sleep(4)
+    assert cluster.status("app").get("replicas") == 2
+    proxy.intercept = lambda _: None
+    cluster.expect("app", replicas=7, seconds=15)
+
+
 def test_retry_after_is_obeyed(cluster, steady, proxy):
     steady(kubeconfig=proxy.kubeconfig())
     proxy.requests.clear()
