@@ -17,10 +17,10 @@ AUDIT_POLICY = {
 
 
 @contextlib.contextmanager
-def audited_plane(folder):
+def audited_plane(folder, *more_flags):
     (folder / "policy.yaml").write_text(yaml.safe_dump(AUDIT_POLICY))
     flags = f"--audit-policy-file={folder / 'policy.yaml'}", f"--audit-log-path={folder / 'audit.log'}"
-    with ControlPlane(control_plane_binaries(), flags) as plane:
+    with ControlPlane(control_plane_binaries(), (*flags, *more_flags)) as plane:
         plane.audit_log = folder / "audit.log"
         plane.install()
         plane.controllers = plane.start_controllers()

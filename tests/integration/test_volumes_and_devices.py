@@ -15,7 +15,8 @@ from tests.claim_objects import (
     storage_class,
     with_devices,
 )
-from tests.integration.cluster import eventually
+from tests.integration.cluster import Cluster, eventually
+from tests.integration.plane import audited_plane
 from tests.objects import buffered, message, node, pod, shape
 
 
@@ -47,7 +48,7 @@ def test_a_stateful_set_is_as_ready_as_its_nodes_can_attach(cluster):
     assert "was not found" in message(cluster.expect("db", readyReplicas=0))
     cluster.create(storage_class(zones="xy"))
     assert "attach capacity" in message(cluster.expect("db", readyReplicas=6))
-    assert "6 of 10" in cluster.command("explain", "db").stdout
+    assert "6 of 10" in cluster.command("explain", "db", f"--namespace={cluster.namespace}").stdout
 
     done = set()
     for number in range(7):
@@ -70,3 +71,29 @@ def test_devices_are_counted_as_the_scheduler_allocates_them(cluster):
     cluster.create(*(pod(f"p{number}", with_devices("two")) for number in range(3)))
     eventually(lambda: bound_and_refused(cluster) == (3, 1))
     cluster.expect("ml", readyReplicas=0)
+
+
+def test_a_denied_kind_stops_only_the_buffers_that_attach_something(cluster):
+    path = "/apis/rbac.authorization.k8s.io/v1/clusterroles/capacitybuffer-cluster"
+    rules = cluster.call("GET", path)["rules"]
+    cluster.call("PATCH", path, {"rules": [rule for rule in rules if "csinodes" not in rule["resources"]]})
+    try:
+        operator = cluster.operator()
+        cluster.create(node("a"), storage_class(), *stateful_set("db", 2), *buffered("web", shape("1"), 2))
+        cluster.expect("web", readyReplicas=2)
+        assert "csinodes.storage.k8s.io" in message(cluster.expect("db", readyReplicas=0))
+        assert operator.get("/readyz")[0] == 200
+    finally:
+        cluster.call("PATCH", path, {"rules": rules})
+    cluster.expect("db", readyReplicas=2)
+
+
+def test_a_cluster_that_allocates_no_devices_says_so(tmp_path):
+    with audited_plane(tmp_path, "--runtime-config=resource.k8s.io/v1=false") as plane:
+        cluster = Cluster(plane)
+        operator = cluster.operator()
+        cluster.create(node("a"), *buffered("ml", with_devices("two"), 1), *buffered("web", shape("1"), 2))
+        cluster.expect("web", readyReplicas=2)
+        assert "must serve resource.k8s.io/v1" in message(cluster.expect("ml", readyReplicas=0))
+        assert "must serve" in cluster.command("explain", "ml", f"--namespace={cluster.namespace}").stdout
+        assert operator.get("/readyz")[0] == 200

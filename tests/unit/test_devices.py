@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from capacitybuffer.engine.claims.device_selectors import SelectorError, selects
+from capacitybuffer.model.kinds import DEVICE_KINDS
 from tests.claim_objects import (
     GPUS,
     claim_template,
@@ -19,7 +20,7 @@ from tests.claim_objects import (
     with_devices,
 )
 from tests.objects import buffered, message, node, shape
-from tests.offline import only_status, statuses
+from tests.offline import NOW, only_status, planner_of, statuses, statuses_of
 
 CLUSTER = [*(node(name, labels={"zone": zone}) for name, zone in zip("abc", "xxy", strict=True)), device_class()]
 OURS = f'device.attributes["{GPUS}"]'
@@ -162,3 +163,12 @@ def test_no_device_is_counted_for_two_buffers(older, size, younger, objects, exp
     buffers = *buffered("a", with_devices("a"), size), *buffered("b", with_devices("b"), 9)
     found = statuses(*CLUSTER, *objects, *templates, *buffers)
     assert [found[name]["readyReplicas"] for name in "ab"] == expected
+
+
+def test_a_cluster_without_dra_is_named():
+    planner = planner_of(*CLUSTER, *buffered("ml", with_devices("t"), 1))
+    for kind in DEVICE_KINDS:
+        planner.snapshot.set_denied(kind, "", True)
+    planner.reconsider()
+    planner.decide(NOW)
+    assert "the cluster must serve resource.k8s.io/v1" in message(statuses_of(planner)["ml"])

@@ -140,7 +140,7 @@ def test_a_claim_of_each_pods_own(options, objects, ready, words):
         (bound("s", MANY, labels={"failure-domain.beta.kubernetes.io/zone": "x"}), 16, ""),
         ([*bound("s", MANY, labels={ZONE: "y"}), node("unlabelled")], 16, ""),
         ([*bound("s", ONCE), pod("big", shape("3"), "b")], 2, "the volume of PersistentVolumeClaim"),
-        ([*bound("s", ONCE), pod("big", shape("3"), "b"), user("p", "a", "s")], 8, ""),
+        ([*bound("s", ONCE), pod("big", shape("3"), "b"), user("p", "a", "s")], 8, "new nodes would not help"),
         ([*bound("s", ONCE), user("p", "a", "s"), user("q", "b", "s"), attachment("s", "b")], 8, ""),
         (bound("s", ONE_POD), 1, "serves one Pod"),
         ([*bound("s", ONE_POD), user("p", "a", "s")], 0, "serves one Pod"),

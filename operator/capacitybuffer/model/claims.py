@@ -3,7 +3,7 @@
 from msgspec import Struct, convert
 
 from capacitybuffer.model import wire
-from capacitybuffer.model.names import STAND_IN_ANNOTATION, Key
+from capacitybuffer.model.names import HOSTNAME, STAND_IN_ANNOTATION, Key
 from capacitybuffer.model.placement import NodeTerms
 from capacitybuffer.model.volumes import IN_TREE_DISKS, ClaimBody, VolumeRequest, read_request
 
@@ -31,6 +31,10 @@ class Place(Struct, frozen=True):
 
     cause: str
     terms: NodeTerms
+
+    @property
+    def names_nodes(self) -> bool:
+        return all(term.fields or any(each.key == HOSTNAME for each in term.labels) for term in self.terms)
 
 
 class SharedVolume(Struct, frozen=True):
@@ -102,6 +106,11 @@ class ResolvedClaims(Struct, frozen=True, cache_hash=True):
     scatters: tuple[Scatter, ...] = ()
     next_ordinals: tuple[tuple[NodeTerms, ...], ...] = ()
     """For each next Pod of a StatefulSet in turn, what the claims that it has already ask of its node."""
+
+    @property
+    def ties_to_nodes(self) -> bool:
+        """If so, a new node would not help."""
+        return HOSTNAME in dict(self.together) or any(place.names_nodes for place in self.places)
 
 
 def read_pod_claims(pod: wire.UnitTemplate) -> PodClaims | None:

@@ -16,7 +16,8 @@ def nodes_needed(fit: Fit, missing: int, table: NodeTable, per_new_node: Ints) -
     """`per_new_node` says what a fresh copy of each matching node would hold."""
     unit, topology = fit.unit, fit.topology
     follows_pods = any(term.topology_key == HOSTNAME for term in unit.affinity)
-    if follows_pods or unit.node_rules.pinned_to or not per_new_node.any():
+    follows_claims = unit.resolved is not None and unit.resolved.ties_to_nodes
+    if follows_pods or follows_claims or unit.node_rules.pinned_to or not per_new_node.any():
         return "new nodes would not help, because the unit is tied to particular nodes"
     instance_type, per_node = _commonest_type(table, fit.match.matching, per_new_node)
     count, where = 0, ""
