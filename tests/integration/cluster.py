@@ -20,8 +20,17 @@ from tests import objects
 
 PLACEHOLDERS = "capacitybuffer-placeholders"
 OPERATOR_USER = "system:serviceaccount:capacitybuffer-system:capacitybuffer"
-_GLOBAL = ("Node", "Namespace", "Class", "Configuration", "Definition", "ClusterRole", "ClusterRoleBinding")
-_GLOBAL += ("PersistentVolume", "ResourceSlice")
+_GLOBAL = (
+    "Node",
+    "Namespace",
+    "Class",
+    "Configuration",
+    "Definition",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "PersistentVolume",
+    "ResourceSlice",
+)
 _numbers = itertools.count()
 
 

@@ -157,6 +157,11 @@ def test_a_claim_that_all_pods_mount(objects, ready, words):
     assert words in message(status)
 
 
+def test_a_missing_claim_is_named_before_all_else_and_no_node_is_advised():
+    status = only_status(*buffered("web", shape(volumes=[mount("s")]), 1))
+    assert message(status).endswith("was not found")
+
+
 def test_spread_still_counts_the_zones_that_a_volume_rules_out():
     assert status_of(OWN, storage_class(zones="x"), topologySpreadConstraints=[spread()])["readyReplicas"] == 1
 

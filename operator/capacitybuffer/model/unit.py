@@ -53,6 +53,11 @@ class Unit(Struct, frozen=True, cache_hash=True):
     """Set when the buffer is sized, since it depends on other objects than the template."""
 
     @property
+    def obstacle(self) -> str:
+        """What about its claims no node could remedy."""
+        return self.resolved.obstacle if self.resolved else ""
+
+    @property
     def serverless_only(self) -> bool:
         if not self.serverless:
             return False

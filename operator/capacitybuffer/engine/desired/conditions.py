@@ -50,11 +50,12 @@ def _ready(plan: Outcome, size: Size, autoscaler_seen: bool, placeholder_failure
             return reason, _joined(f"{counted(size.replicas, 'unit')} {on_demand}", *caveats)
         return Reason.CAPACITY_AVAILABLE, _joined(tally, *caveats)
     reason, cause = room.shortage
+    needs_no_advice = claim.placeholder or unit.serverless_only or autoscaler_seen or unit.obstacle
     if room.holding and (placeholder_failure or room.holding.failure):
         caveats.insert(0, f"placeholders cannot be created: {placeholder_failure or room.holding.failure}")
     elif room.holding and room.holding.verdict:
         caveats.append(f"the autoscaler says {room.holding.verdict}")
-    elif reason is Reason.WAITING_FOR_CAPACITY and not (claim.placeholder or unit.serverless_only or autoscaler_seen):
+    elif reason is Reason.WAITING_FOR_CAPACITY and not needs_no_advice:
         caveats.append(NOBODY_ADDS_NODES)
     return reason, _joined(tally, cause, *caveats)
 

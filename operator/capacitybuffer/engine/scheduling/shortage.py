@@ -49,6 +49,8 @@ def judge_density(fit: Fit, table: NodeTable, pools: Pools, slots_taken: int = 0
 
 def judge_shortage(fit: Fit, share: Share, table: NodeTable, daemons: Daemons, pools: Pools) -> Finding:
     missing = fit.wanted - share.count
+    if fit.unit.obstacle:
+        return Reason.WAITING_FOR_CAPACITY, fit.unit.obstacle
     if not len(fit.match.matching):
         return _without_matching_nodes(fit, pools)
     ceiling = fit.topology.ceiling(fit.room, fit.match.usable, len(table))
@@ -71,8 +73,6 @@ def _without_matching_nodes(fit: Fit, pools: Pools) -> Finding:
     on_pools = pools.fit(fit.unit)
     if on_pools is None:
         return Reason.NO_MATCHING_NODES, mismatch(fit.unit, pools.layout.table)
-    if fit.unit.resolved and fit.unit.resolved.obstacle:
-        return Reason.WAITING_FOR_CAPACITY, fit.unit.resolved.obstacle
     names = some(pools.names(on_pools.match.matching))
     useless = _why_useless(fit.unit, on_pools.match, on_pools.new_nodes, pools.daemons)
     if useless:
