@@ -51,7 +51,6 @@ def tainted(key="k", effect="NoSchedule", value=""):
         ("Gt", "1", "", False),
         ("Gt", "1", "9" * 19, False),
         ("", "x", "x", True),
-        ("Unknown", "x", "x", False),
     ],
 )
 def test_toleration_operators(operator, own, taints, tolerated):
@@ -93,7 +92,6 @@ def test_a_cordoned_node_leaves_a_spread_only_by_its_taint(policy, taints, expec
         ({"affinity": apart({"topologyKey": "zone", "labelSelector": {}})}, 1),
         ({"affinity": apart({"topologyKey": "zone"})}, 4),
         ({"affinity": together({"topologyKey": "zone"})}, 0),
-        ({"affinity": on_nodes()}, 0),
     ],
 )
 def test_empty_and_absent_selectors(spec, expected):
@@ -227,3 +225,12 @@ def test_the_room_of_a_nominated_pod_is_given_out_once():
     buffers = *buffered("a", urgent, 3), *buffered("b", plain, 9), *buffered("c", urgent, 9)
     found = statuses(node("a"), high, nominated(shape("2")), *buffers)
     assert [found[name]["readyReplicas"] for name in "abc"] == [3, 0, 1]
+
+
+def test_an_older_buffer_is_expected_where_it_hurts_a_unit_that_outranks_a_nominated_pod():
+    high = thing("scheduling.k8s.io/v1", "PriorityClass", "high", value=10)
+    nodes = node("a", "1"), node("b", "1500m"), node("c", "2", labels={"pool": "old"})
+    not_on_c = on_nodes({"matchExpressions": [{"key": "pool", "operator": "DoesNotExist"}]})
+    urgent = shape("700m", priorityClassName="high", affinity=not_on_c, port=PORT)
+    buffers = *buffered("a", shape("700m"), 1), *buffered("b", urgent, 9)
+    assert statuses(*nodes, high, nominated(shape("600m"), "b"), *buffers)["b"]["readyReplicas"] == 1

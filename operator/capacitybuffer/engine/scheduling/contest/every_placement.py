@@ -101,6 +101,7 @@ class _Search:
         shared = most[nodes] > 0
         units[:, np.searchsorted(ours, nodes[shared])] = placements[:, shared]
         rows = fit.needs.rows
+        free = self._neighbours.free_for(fit.unit, free)
         left = free[rows][:, ours] - contender.needs.vector[rows] * units[:, None, :]
         rooms: Ints = (left // fit.needs.amounts).min(axis=1).clip(0, most[ours])
         return rooms

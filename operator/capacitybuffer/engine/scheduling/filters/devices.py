@@ -36,7 +36,8 @@ class Devices(Filter):
         # One tenant's selector must not stall the recount for all.
         affordable = [choice for choice in choices if devices * sum(map(steps, choice.selectors)) <= MOST_STEPS]
         for each in slices:
-            known = self._verdicts.get(each, {})
+            # Filed anew, since the old key may be an equal slice that is about to be freed.
+            known = self._verdicts.pop(each, {})
             self._verdicts[each] = {
                 choice: known.get(choice) or [_judge(choice, device) for device in each.devices]
                 for choice in affordable
