@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.objects import buffered, limit_range, message, shape, thing
+from tests.objects import buffered, limit_range, message, runtime_class, shape, thing
 from tests.offline import only_status, planner_of
 from tests.unit.test_plan_command import plan_of
 
@@ -38,6 +38,13 @@ def test_a_missing_priority_class_is_noted_beside_others_and_refused_in_a_dump()
     assert partial.exit_code == 0 and 'PriorityClass "glod" is not in the input' in partial.stdout
     whole = map(priority_class, ("gold", "system-node-critical", "system-cluster-critical"))
     assert 'was not found (did you mean "gold"?)' in message(only_status(*objects, *whole))
+
+
+def test_a_runtime_classes_toleration_is_left_out_where_the_pod_has_a_wider_one():
+    kata = runtime_class("kata", "1", scheduling={"tolerations": [{"key": "kata", "operator": "Exists"}]})
+    objects = buffered("web", shape(runtimeClassName="kata", tolerations=[{"operator": "Exists"}]), 1)
+    unit = planner_of(kata, *objects).resolutions.get(("default", "web")).shape.unit
+    assert [toleration.key for toleration in unit.node_rules.tolerations] == [""]
 
 
 def test_the_systems_priority_classes_always_exist():

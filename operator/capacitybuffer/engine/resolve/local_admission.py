@@ -1,5 +1,6 @@
 """What the API server's built-in admission does to a Pod, for when it cannot be asked."""
 
+import math
 import re
 from collections.abc import Iterator
 
@@ -79,8 +80,7 @@ def _apply_defaults(spec: wire.Json, namespace: str, snapshot: Snapshot) -> list
     faults = apply_limit_ranges(spec, snapshot[LIMIT_RANGE].within(namespace))
     faults += apply_priority_class(spec, snapshot)
     _apply_default_tolerations(spec)
-    _apply_runtime_class(spec, snapshot)
-    return faults
+    return faults + _apply_runtime_class(spec, snapshot)
 
 
 def readmit_locally(namespace: str, template: bytes, last_admitted: bytes | None, snapshot: Snapshot) -> bytes:
@@ -132,25 +132,47 @@ def _apply_default_tolerations(spec: wire.Json) -> None:
             stated.append({"key": default.key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300})
 
 
-def _apply_runtime_class(spec: wire.Json, snapshot: Snapshot) -> None:
+def _apply_runtime_class(spec: wire.Json, snapshot: Snapshot) -> list[str]:
+    """Returns why the Pod would be rejected."""
     name = spec.get("runtimeClassName")
     if not name:
-        if spec.get("overhead"):
-            raise rejection("it sets overhead, which only a RuntimeClass may")
-        return
+        return ["it sets overhead, which only a RuntimeClass may"] if spec.get("overhead") else []
     runtime_class = snapshot[RUNTIME_CLASS].get(("", name))
     if runtime_class is None:
         raise rejection(f"RuntimeClass {quoted(name)} was not found, so its overhead is unknown")
-    scheduling = runtime_class.scheduling
+    faults, scheduling = [], runtime_class.scheduling
     if spec.get("overhead") and resource_list(spec["overhead"]) != resource_list(runtime_class.overhead.pod_fixed):
-        raise rejection(f"its overhead differs from that of RuntimeClass {quoted(name)}")
+        faults.append(f"its overhead differs from that of RuntimeClass {quoted(name)}")
     if runtime_class.overhead.pod_fixed:
         spec["overhead"] = runtime_class.overhead.pod_fixed
     for key, value in scheduling.node_selector.items():
         if spec.setdefault("nodeSelector", {}).setdefault(key, value) != value:
-            raise rejection(f"its nodeSelector for {key} conflicts with RuntimeClass {quoted(name)}")
-    if scheduling.tolerations:
-        spec["tolerations"] = spec.get("tolerations", []) + scheduling.tolerations
+            faults.append(f"its nodeSelector for {key} conflicts with RuntimeClass {quoted(name)}")
+    if scheduling.node_selector or scheduling.tolerations:
+        spec["tolerations"] = _without_redundant(spec["tolerations"] + scheduling.tolerations)
+    return faults
+
+
+def _without_redundant(tolerations: list[wire.Json]) -> list[wire.Json]:
+    kept: list[wire.Json] = []
+    for number, toleration in enumerate(tolerations):
+        later = [other for other in tolerations[number + 1 :] if other != toleration]
+        if not any(other == toleration or _covers(other, toleration) for other in kept + later):
+            kept.append(toleration)
+    return kept
+
+
+def _covers(wide: wire.Json, narrow: wire.Json) -> bool:
+    """Whether one toleration tolerates all that another does, for at least as long."""
+    any_value = wide.get("operator") == "Exists"
+    key, effect = wide.get("key", ""), wide.get("effect", "")
+    if key != narrow.get("key", "") and (key or not any_value):
+        return False
+    if effect not in ("", narrow.get("effect", "")):
+        return False
+    if effect == "NoExecute" and narrow.get("tolerationSeconds", math.inf) > wide.get("tolerationSeconds", math.inf):
+        return False
+    return any_value or (narrow.get("operator") == "Equal" and narrow.get("value", "") == wide.get("value", ""))
 
 
 def _unstated(spec: wire.PodSpec, namespace: str, admitted: bytes, snapshot: Snapshot) -> Iterator[str]:
