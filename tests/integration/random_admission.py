@@ -1,4 +1,4 @@
-"""Seeded namespaces with admission policies, and Pod templates for them, of which about half are invalid."""
+"""Seeded namespaces with admission policies, and Pod templates for them, of which most are refused."""
 
 import random
 
