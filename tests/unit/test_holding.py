@@ -192,3 +192,24 @@ def check_the_promises(seed):
 @pytest.mark.parametrize("seed", [*range(20), 208, 314])
 def test_a_buffer_settles_fills_and_is_sound_after_each_upset(seed):
     check_the_promises(seed)
+
+
+def test_two_buffers_that_wait_for_one_node_do_not_chase_each_other_off_it():
+    on_hosts = spread(HOSTNAME)
+    older = shape("700m", topologySpreadConstraints=[on_hosts], affinity=apart(term(app="db")))
+    younger = shape("700m", topologySpreadConstraints=[spread(skew=2), on_hosts], affinity=apart())
+    nodes = [node(name, "2", labels={"zone": name}) for name in "xy"]
+    pods = [pod("db", shape(labels={"app": "db"}), "x"), *(pod(f"p{n}", shape(), at) for n, at in enumerate("xyy"))]
+    for seed in range(4):
+        cluster = World(random.Random(seed), *nodes, *pods, pools=[zone | {"cpu": "2"} for zone in ZONES])
+        cluster.hold(older, 6)
+        cluster.hold(younger, 3, "younger")
+        assert ready(cluster) == 6
+
+
+def test_no_node_is_bought_for_a_dead_end_that_none_would_cure():
+    places = [{"labels": {"zone": zone, "rack": rack}} for zone, rack in ("x1", "y2", "z1")]
+    cluster = world(*(node(f"n{n}", "8", **place) for n, place in enumerate(places)), pools=places)
+    cluster.hold(shape("1", topologySpreadConstraints=[spread(), spread("rack")]), 8)
+    assert 0 < ready(cluster) < 8
+    assert cluster.bought == []

@@ -31,18 +31,23 @@ def pods_for_new_nodes(caps: list[Cap], room: Ints, growable: Mask, per_new_node
     """One waiting Pod, of `pods`, for each node that raises the sure count most, under an existing node like it."""
     result = np.zeros_like(room)
     examples = examples_of_new_nodes(caps, growable).tolist()
-    for _ in range(min(pods, _MOST_NODES_AT_ONCE) if examples else 0):
-        before, more_room = _sure(caps, room, wanted), np.append(room, min(per_new_node, wanted))
-        if before == wanted:
-            break
+    sure, added, helpful = _sure(caps, room, wanted), [], 0
+    for _ in range(_MOST_NODES_AT_ONCE if examples else 0):
+        more_room = np.append(room, min(per_new_node, wanted))
         # Where several domains are stuck no one node helps, so a tie goes to the domain with fewest nodes.
         scores = [
             (_sure([_with_new_node(cap, like) for cap in caps], more_room, wanted), -_nodes_beside(caps, room, like))
             for like in examples
         ]
-        best = examples[scores.index(max(scores))]
-        result[best] += 1
-        caps, room = [_with_new_node(cap, best) for cap in caps], more_room
+        best = max(scores)
+        added.append(examples[scores.index(best)])
+        caps, room = [_with_new_node(cap, added[-1]) for cap in caps], more_room
+        if best[0] > sure:
+            sure, helpful = best[0], len(added)
+        if sure == wanted:
+            break
+    # Some dead ends come from the domains alone, and no node is bought for those.
+    np.add.at(result, added[: min(pods, helpful)], 1)
     return result
 
 

@@ -20,7 +20,8 @@ from capacitybuffer.engine.scheduling.nodes import ADDRESSES_ROW, ADVERTISED_ROW
 from capacitybuffer.engine.scheduling.topology import Topology, read_topology
 from capacitybuffer.engine.scheduling.usage import usage_of
 from capacitybuffer.model.claims import ResolvedClaims
-from capacitybuffer.model.names import BUFFER_LABEL, HOSTNAME, INSTANCE_TYPE, VIRTUAL_NODE
+from capacitybuffer.model.names import BUFFER_LABEL, HOSTNAME, INSTANCE_TYPE, PROVISIONAL_LABEL, VIRTUAL_NODE
+from capacitybuffer.model.placement import Peer
 from capacitybuffer.model.selectors import Requirement, Selector
 from capacitybuffer.model.unit import Unit
 
@@ -30,6 +31,7 @@ class Rooms:
     """A row for each resource and a column for each node."""
 
     free: Ints
+    """With the room of every buffer's provisional Pods, which are about to go."""
     without_placeholders: Ints
     """What a real Pod can have by preempting."""
     not_held: Ints
@@ -67,7 +69,8 @@ class Site:
         self.needs = self.table.needs(replace(self.pause.unit, resolved=unit.resolved))
 
     def usage(self, pods: Iterable[BoundPod]) -> Ints:
-        return self.table.matrix(usage_of(each.pod for each in pods).items())
+        """What they take of `Rooms.free`."""
+        return self.table.matrix(usage_of(each.pod for each in pods if not each.group.deployment.provisional).items())
 
     def count(self, pods: Iterable[BoundPod]) -> Ints:
         index = self.table.index
@@ -157,6 +160,9 @@ class Site:
 
     @cached_property
     def _pause_topology(self) -> Topology:
-        own = BUFFER_LABEL, self.pause.buffer_id
-        others = self.everyone.existing().ignoring(lambda peer: own in peer.labels)
+        def is_passing_or_own(peer: Peer) -> bool:
+            labels = dict(peer.labels)
+            return PROVISIONAL_LABEL in labels or labels.get(BUFFER_LABEL) == self.pause.buffer_id
+
+        others = self.everyone.existing().ignoring(is_passing_or_own)
         return read_topology(self.pause.unit, self.table.match(self.pause.unit), others)

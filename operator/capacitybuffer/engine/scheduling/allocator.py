@@ -82,6 +82,9 @@ class Allocator:
         self._unclaimed = table.capacity - used - table.in_use()
         placeholders = (each.pod for stock in view.placeholders.values() for each in stock.bound)
         self._without_placeholders = self._unclaimed + table.matrix(usage_of(placeholders).items())
+        bound = (each for stock in view.placeholders.values() for each in stock.bound)
+        provisional = usage_of(each.pod for each in bound if each.group.deployment.provisional)
+        self._without_provisional = self._unclaimed + table.matrix(provisional.items())
         self._daemons = Daemons.of(view, used)
         self.pools = Pools(view)
         self._nominated = {priority: table.matrix(usage.items()) for priority, usage in view.pods.nominated.items()}
@@ -98,7 +101,7 @@ class Allocator:
             self.table, self._namespace_labels, self._pods, self._allocation_peers, claim.order, self._nominated
         )
         if claim.placeholder:
-            rooms = Rooms(self._unclaimed, self._without_placeholders, not_held)
+            rooms = Rooms(self._without_provisional, self._without_placeholders, not_held)
             site = Site(claim.placeholder, claim.unit, rooms, neighbours, self._daemons, self.pools)
             return self._hold(claim, claim.placeholder, site, free)
         fit = fit_units(claim.unit, claim.replicas, free, neighbours)
