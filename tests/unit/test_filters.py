@@ -13,7 +13,7 @@ from capacitybuffer.engine.scheduling.nodes import ADDRESSES, ADVERTISED, UNLIMI
 from capacitybuffer.engine.scheduling.peers import PeerIndex
 from capacitybuffer.engine.units import read_unit
 from capacitybuffer.model.config import Config
-from capacitybuffer.model.kinds import NODE, POD, RUNTIME_CLASS
+from capacitybuffer.model.kinds import NODE, POD
 from capacitybuffer.model.names import HOSTNAME
 from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.template import freeze
@@ -29,7 +29,6 @@ from tests.objects import (
     on_nodes,
     pod,
     reason,
-    runtime_class,
     shape,
     spread,
     term,
@@ -174,7 +173,7 @@ def test_resources_taken(unit, taken):
     [(Density(110, None, ""), (110, UNLIMITED, UNLIMITED)), (Density(64, 12, "", advertised=9), (64, 12, 9))],
 )
 def test_resources_offered(density, budgets):
-    offered = filters.Resources().offers(NODE.read_json(node("a", "2", "1Ki")), density, Snapshot())
+    offered = filters.Resources().offers(NODE.read_json(node("a", "2", "1Ki")), density)
     assert offered == {"cpu": 2000, "memory": 1024, **dict(zip(("pods", ADDRESSES, ADVERTISED), budgets, strict=True))}
 
 
@@ -242,16 +241,17 @@ def add_filter(monkeypatch):
     return lambda extra: monkeypatch.setattr(node_table, "FILTERS", (*filters.FILTERS, extra()))
 
 
-def test_a_further_filter_can_exclude_nodes_by_the_clusters_objects(add_filter):
+def test_a_further_filter_can_exclude_nodes(add_filter):
     @add_filter
-    class NamedByAnObject(Filter):
-        reads = (RUNTIME_CLASS,)
+    class NamedByALabel(Filter):
+        def shape(self, unit):
+            return unit.peer.labels
 
         def exclude(self, unit, table):
-            named = table.cluster[RUNTIME_CLASS].within("")
-            yield Excluded(Exclusion.UNSUITABLE, table.where(n.name not in named for n in table.nodes), "its volume")
+            named = dict(unit.peer.labels).get("on", "")
+            yield Excluded(Exclusion.UNSUITABLE, table.where(n.name != named for n in table.nodes), "its volume")
 
-    assert only_status(*ZONED, runtime_class("b", "1"), *buffered("web", shape("1"), 9))["readyReplicas"] == 4
+    assert only_status(*ZONED, *buffered("web", shape("1", labels={"on": "b"}), 9))["readyReplicas"] == 4
     status = only_status(*ZONED, *buffered("web", shape("1"), 9))
     assert reason(status) == "NoMatchingNodes"
     assert "no node that the unit selects and tolerates matches its volume" in message(status)
@@ -275,11 +275,8 @@ def test_a_further_filter_can_limit_the_units_on_each_node(add_filter, limits, r
 def test_what_a_further_filter_counts_is_shared_out_oldest_first(add_filter):
     @add_filter
     class Attachments(Filter):
-        def offers(self, node, density, cluster):
-            return {"attachments": 7}
-
-        def in_use(self, cluster):
-            return {"a": {"attachments": 2}}
+        def offers(self, node, density):
+            return {"attachments": 5}
 
         def takes(self, unit, table):
             return (("attachments", int(dict(unit.peer.labels)["volumes"])),)
@@ -289,16 +286,4 @@ def test_what_a_further_filter_counts_is_shared_out_oldest_first(add_filter):
     found = statuses(node("a"), *objects)
     assert [found[name]["readyReplicas"] for name in "abc"] == [3, 2, 0]
     assert "attachments runs out first" in message(found["b"])
-    assert "the unit takes 8 attachments, but no matching node has more than 7" in message(found["c"])
-
-
-def test_a_filter_sees_the_objects_as_they_were_when_the_table_was_made(add_filter):
-    @add_filter
-    class Reading(Filter):
-        reads = (RUNTIME_CLASS,)
-
-    cluster = Snapshot()
-    cluster[RUNTIME_CLASS].put(("", "early"), "there")
-    table = node_table.node_table(cluster, PROVIDER)
-    cluster[RUNTIME_CLASS].put(("", "late"), "there")
-    assert list(table.cluster[RUNTIME_CLASS].within("")) == ["early"]
+    assert "the unit takes 8 attachments, but no matching node has more than 5" in message(found["c"])

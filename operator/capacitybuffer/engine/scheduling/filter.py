@@ -6,14 +6,12 @@ arrays, which run over all nodes of the table.
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from capacitybuffer.engine.scheduling.neighbours import Neighbours
 from capacitybuffer.engine.scheduling.nodes import UNLIMITED, Excluded, Ints, Mask, Match, NodeTable, Taken
 from capacitybuffer.engine.scheduling.supply import Ask, Supply
-from capacitybuffer.model.kinds import Kind
 from capacitybuffer.model.node import Node
 from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.unit import Unit
@@ -103,10 +101,7 @@ Restriction = Closed | OnePerNode | NodeLimit | Cap | Together | Total | RoomBou
 
 
 class Filter:
-    """One scheduler rule. It overrides what it needs, and finds the cluster's objects in `table.cluster`."""
-
-    reads: tuple[Kind[Any], ...] = ()
-    """The kinds that it finds there. A change to one drops all that is cached, and starts a recount."""
+    """One scheduler rule. It overrides what it needs."""
 
     # Which nodes are for the unit at all. Pods play no part, so the answer is cached.
 
@@ -119,16 +114,12 @@ class Filter:
 
     # What can be used up. Older buffers' units are charged for it, so that none is counted twice.
 
-    def offers(self, node: Node, density: Density, cluster: Snapshot) -> dict[str, int]:
+    def offers(self, node: Node, density: Density) -> dict[str, int]:
         """A node has none of what it does not offer. For no limit, offer UNLIMITED."""
         return {}
 
     def takes(self, unit: Unit, table: NodeTable) -> Taken:
         return ()
-
-    def in_use(self, cluster: Snapshot) -> dict[str, dict[str, int]]:
-        """By node name, what Pods take beyond their requests. Asked as a recount starts, so it can read Pods."""
-        return {}
 
     def supplies(self, asks: Sequence[Ask], table: NodeTable, cluster: Snapshot) -> Iterable[Supply]:
         """Rows that depend on what units ask for. Asked as a recount starts, with the oldest buffer first."""

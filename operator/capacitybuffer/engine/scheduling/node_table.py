@@ -6,7 +6,7 @@ from capacitybuffer.model.kinds import DAEMON_SET, NODE
 from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.providers.interface import Provider
 
-TABLE_KINDS = frozenset({NODE, DAEMON_SET, *(kind for each in FILTERS for kind in each.reads)})
+TABLE_KINDS = frozenset({NODE, DAEMON_SET})
 """A table is out of date once an object of one of these has changed. DaemonSets tell the network model."""
 
 
@@ -14,4 +14,4 @@ def node_table(cluster: Snapshot, provider: Provider) -> NodeTable:
     nodes = list(cluster[NODE].values())
     # With no node to show the network model, a pool's first one gets the usual.
     network = provider.network(cluster, assume_usual=all(node.virtual for node in nodes))
-    return NodeTable(nodes, FILTERS, provider, network, cluster)
+    return NodeTable(nodes, FILTERS, provider, network)

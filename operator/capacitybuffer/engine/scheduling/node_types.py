@@ -59,7 +59,7 @@ def fit_on_type(unit: Unit, units: int, of_type: Node, view: RoomView, network: 
 
 def _only_pool(new_node: Node, view: RoomView, network: PodNetwork) -> Pools:
     """In a cluster that has the input's DaemonSets, and no node or Pod."""
-    nodes = NodeTable([], view.nodes.filters, view.nodes.provider, network, view.nodes.cluster)
+    nodes = NodeTable([], view.nodes.filters, view.nodes.provider, network)
     pools, no_pods = PoolTable(nodes, [(new_node, ())]), PodsOnNodes({}, PeerIndex())
     return Pools(dataclasses.replace(view, nodes=nodes, pools=pools, pods=no_pods, daemon_pods=no_pods))
 

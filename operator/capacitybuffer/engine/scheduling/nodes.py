@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from capacitybuffer.engine.scheduling.supply import Ask, Supply
 from capacitybuffer.model.claims import ResolvedClaims
 from capacitybuffer.model.devices import Reach
-from capacitybuffer.model.kinds import Kind
 from capacitybuffer.model.node import Node
 from capacitybuffer.model.placement import NodeTerm
 from capacitybuffer.model.quantity import ONE
@@ -110,12 +109,8 @@ class NodeTable:
         filters: Sequence["Filter"],
         provider: Provider,
         network: PodNetwork,
-        cluster: Snapshot,
     ) -> None:
         self.filters, self.provider, self.network = filters, provider, network
-        self._live_cluster = cluster
-        self.cluster = _copy_of(cluster, [kind for each in filters for kind in each.reads])
-        """The kinds that filters read, as they were. A recount is sliced, and must not see a change half-way."""
         self.nodes = sorted(nodes, key=lambda node: node.name)
         self.index = {node.name: number for number, node in enumerate(self.nodes)}
         self.densities = [network.density_of(node) for node in self.nodes]
@@ -193,10 +188,8 @@ class NodeTable:
         return [int(node) for node in nodes[np.unique(self._kinds[nodes], return_index=True)[1]]]
 
     def in_use(self) -> Ints:
-        """What existing Pods take at this moment beyond their requests."""
+        """What existing Pods take of the supplies."""
         total = np.zeros_like(self.capacity)
-        for each in self.filters:
-            total += self.matrix(each.in_use(self._live_cluster).items())
         for row, supply in enumerate(self.supplies, self.first_supply_row):
             total[row] = supply.in_use
         return total
@@ -295,21 +288,12 @@ class NodeTable:
     def _offered(self, node: Node, density: Density) -> dict[str, int]:
         offered: dict[str, int] = {}
         for each in self.filters:
-            offered |= each.offers(node, density, self.cluster)
+            offered |= each.offers(node, density)
         return offered
 
     @staticmethod
     def where(values: Iterable[bool]) -> Mask:
         return np.fromiter(values, dtype=bool)
-
-
-def _copy_of(cluster: Snapshot, kinds: list[Kind[Any]]) -> Snapshot:
-    copy = Snapshot()
-    copy.denied = set(cluster.denied)
-    for kind in kinds:
-        for key in cluster[kind].keys_in():
-            copy[kind].put(key, cluster[kind].get(key))
-    return copy
 
 
 def _numbered(values: Iterable[Hashable]) -> tuple[Ints, list[Any]]:

@@ -43,7 +43,7 @@ class PoolTable:
         if not self._pools:
             return old
         nodes = [*old.nodes, *(node for _, node in self._new_nodes)]
-        return NodeTable(nodes, old.filters, old.provider, old.network, old.cluster)
+        return NodeTable(nodes, old.filters, old.provider, old.network)
 
     @cached_property
     def pool_of(self) -> Ints:

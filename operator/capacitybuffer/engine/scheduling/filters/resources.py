@@ -14,7 +14,6 @@ from capacitybuffer.engine.scheduling.nodes import (
 )
 from capacitybuffer.model.node import Node
 from capacitybuffer.model.quantity import Amounts, scheduler_amount
-from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.unit import Unit
 from capacitybuffer.providers.interface import Density
 from capacitybuffer.providers.registry import PROVIDERS
@@ -24,9 +23,9 @@ _OWN_INTERFACE_RESOURCES = [name for provider in PROVIDERS for name in provider.
 
 
 class Resources(Filter):
-    """What existing Pods take changes too often to be added up in `in_use`, so `Occupancy` keeps a running total."""
+    """What existing Pods take changes often, so `Occupancy` keeps a running total of it."""
 
-    def offers(self, node: Node, density: Density, cluster: Snapshot) -> dict[str, int]:
+    def offers(self, node: Node, density: Density) -> dict[str, int]:
         offered = {name: scheduler_amount(name, amount) for name, amount in node.allocatable.items()}
         offered[POD_SLOTS] = min(density.slots, MOST_SLOTS)
         for name, budget in ((ADDRESSES, density.addresses), (ADVERTISED, density.advertised)):
