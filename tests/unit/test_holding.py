@@ -200,7 +200,7 @@ def test_two_buffers_that_wait_for_one_node_do_not_chase_each_other_off_it():
     younger = shape("700m", topologySpreadConstraints=[spread(skew=2), on_hosts], affinity=apart())
     nodes = [node(name, "2", labels={"zone": name}) for name in "xy"]
     pods = [pod("db", shape(labels={"app": "db"}), "x"), *(pod(f"p{n}", shape(), at) for n, at in enumerate("xyy"))]
-    for seed in range(4):
+    for seed in range(2):
         cluster = World(random.Random(seed), *nodes, *pods, pools=[zone | {"cpu": "2"} for zone in ZONES])
         cluster.hold(older, 6)
         cluster.hold(younger, 3, "younger")

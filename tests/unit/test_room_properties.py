@@ -11,7 +11,7 @@ from capacitybuffer.cli.inputs import Inputs
 from capacitybuffer.engine.resolve.resolution import admit_by_defaults, resolve
 from capacitybuffer.engine.resolve.source import Target
 from capacitybuffer.engine.scheduling import allocator
-from capacitybuffer.engine.scheduling.contest import every_placement
+from capacitybuffer.engine.scheduling.contest import contest, every_placement
 from capacitybuffer.model.kinds import BUFFER, NODE, POD, POD_TEMPLATE
 from capacitybuffer.model.names import HOSTNAME
 from tests.objects import apart, buffered, node, pod, quota, shape, spread, term, together
@@ -139,7 +139,8 @@ def test_no_node_is_over_committed_across_buffers(seed):
 @pytest.fixture
 def short_searches(monkeypatch):
     """For tests that recount hundreds of times, and ask only that two ways to an answer agree."""
-    monkeypatch.setattr(every_placement, "MOST_STEPS", 12)
+    monkeypatch.setattr(every_placement, "MOST_STEPS", 20)
+    monkeypatch.setattr(contest, "MOST_OLDER_BUFFERS", 2)
 
 
 def afresh(planner):
