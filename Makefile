@@ -21,8 +21,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# On the oldest Kubernetes that is supported: make differential KUBERNETES=1.30 SEEDS=0-299
 differential: .venv/.dev
-	DIFFERENTIAL_CASES=500 $(BIN)/pytest tests/integration/test_differential.py
+	$(if $(KUBERNETES),CAPACITYBUFFER_KUBERNETES=$(KUBERNETES)) DIFFERENTIAL_SEEDS=$(or $(SEEDS),0-2999) \
+		$(BIN)/pytest -s tests/integration/test_differential.py
 
 soundness: .venv/.dev
 	SOUNDNESS_SEEDS=$(or $(SOUNDNESS_SEEDS),0-299) $(BIN)/pytest tests/integration/test_soundness.py $(ARGS)

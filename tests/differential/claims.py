@@ -66,6 +66,7 @@ def _add_storage(case, chance):
 def _add_bound_claim(case, chance, name, namespace, mode, in_use):
     spec = _claim_spec(case.own("anywhere"), mode) | {"volumeName": name}
     claim = thing("v1", "PersistentVolumeClaim", name, metadata={"annotations": BOUND}, spec=spec)
+    claim["status"] = {"phase": "Bound"}
     case.add(claim, namespace)
     node, more = chance.choice(case.of_kind("Node"))["metadata"], {}
     key = case.own(chance.choice(["zone", "zone", "host", "nowhere"]))

@@ -1,56 +1,102 @@
-"""Our readyReplicas against the number of Pods that the real kube-scheduler binds."""
+"""The operator's readyReplicas against the exact worst case, and that against what the real kube-scheduler binds.
 
+DIFFERENTIAL_SEEDS=0-2999 runs more clusters.
+"""
+
+import asyncio
 import os
 import time
 
 import pytest
 
-from tests.integration.cluster import eventually
-from tests.integration.scenarios import RULES, scenario
-from tests.objects import buffered, condition, pod
+from capacitybuffer.model.kinds import POD
+from capacitybuffer.sandbox.api import Refused
+from capacitybuffer.sandbox.binaries import control_plane_binaries
+from capacitybuffer.sandbox.control_plane import ControlPlane
+from capacitybuffer.sandbox.processes import free_ports
+from tests.differential.batch import Batch
+from tests.differential.claims import DRA
+from tests.differential.generator import scenario
+from tests.differential.scenario import AWAY, HOME, SHARED_OBJECTS
+from tests.differential.server import Server, path_of
+from tests.differential.tally import Tally, seeds
+from tests.integration.cluster import Operator
+from tests.objects import apart, pod, shape, term, thing
 
-CASES = int(os.environ.get("DIFFERENTIAL_CASES", 2 * len(RULES)))
+SEEDS = seeds(os.environ.get("DIFFERENTIAL_SEEDS", "0-149"))
+BATCH_SIZE = 150
+# With no controller manager, nothing would ever take the protecting finalizers off volumes.
+NO_FINALIZERS = "--disable-admission-plugins=StorageObjectInUseProtection"
+FOR_SPEED = "--delete-collection-workers=8", "--enable-priority-and-fairness=false"
 
 
-def count_bound(cluster, name, pod_shape, most):
-    """One Pod at a time: when one is refused, so is every identical one after it."""
-    for number in range(most):
-        body = pod(f"{name}-{number}", pod_shape)
-        cluster.create(body)
-        while not (verdict := condition(cluster.get(body)["status"], "PodScheduled")):
-            time.sleep(0.005)
-        if verdict["status"] != "True":
-            cluster.delete(body)
-            return number
-    return most
+@pytest.fixture
+def bare_plane(monkeypatch):
+    """The API server, the scheduler and the operator, and no controller that would change a scenario."""
+    monkeypatch.setenv("GOGC", "400")
+    monkeypatch.setenv("ETCD_UNSAFE_NO_FSYNC", "true")
+    with ControlPlane(control_plane_binaries(), (NO_FINALIZERS, *FOR_SPEED)) as plane:
+        plane.install()
+        accounts = [thing("v1", "ServiceAccount", "default", metadata={"namespace": each}) for each in (HOME, AWAY)]
+        for body in SHARED_OBJECTS + [each | {"automountServiceAccountToken": False} for each in accounts]:
+            plane.api.call("POST", path_of(body, named=False), body)
+        _, controller_manager = plane.start_controllers()
+        plane.stop(controller_manager)
+        (port,) = free_ports(1)
+        operator = Operator(plane.start_operator(f"--http-address=127.0.0.1:{port}"), port).wait_ready()
+        yield plane
+        assert "Traceback" not in operator.log, operator.log
 
 
-@pytest.mark.parametrize("seed", range(CASES))
-def test_the_scheduler_binds_what_we_report(cluster, operator, seed):
-    other = cluster.new_namespace({"team": "b"})
-    case = scenario(seed, other)
-    cluster.create(*case.nodes)
-    for body, elsewhere, fate in case.pods:
-        path = cluster.path(body, other if elsewhere else None)
-        cluster.call("POST", path.rpartition("/")[0], body)
-        if fate == "terminating":
-            cluster.call("DELETE", path, {"gracePeriodSeconds": 600})
-        elif fate == "finished":
-            cluster.call("PATCH", path + "/status", {"status": {"phase": "Succeeded"}})
-    names = [f"b{number}" for number in range(len(case.buffers))]
-    for name, (pod_shape, size) in zip(names, case.buffers, strict=True):
-        cluster.create(*buffered(name, pod_shape, size))
-        cluster.expect(name, ReadyForProvisioning="Resolved")
+def rules_lacking(api):
+    """A server drops the fields of a feature that it does not have."""
+    asking = shape("1", resources={"requests": {"cpu": "1"}}, affinity=apart(term(matchLabelKeys=["v"])))
+    kept = api.call("POST", POD.path(HOME) + "?dryRun=All", pod("probe", asking))["spec"]
+    lacking = set()
+    if "resources" not in kept:
+        lacking.add("pod-level resources")
+    if "matchLabelKeys" not in str(kept["affinity"]):
+        lacking.add("affinity label keys")
+    try:
+        api.call("GET", f"/apis/{DRA}")
+    except Refused:
+        lacking.add("devices")
+    return lacking
 
-    def settled():
-        before = [cluster.status(name)["readyReplicas"] for name in names]
-        time.sleep(0.4)
-        return before == [cluster.status(name)["readyReplicas"] for name in names] and before
 
-    reported = eventually(settled)
-    bound = [count_bound(cluster, name, *each) for name, each in zip(names, case.buffers, strict=True)]
-    print(f"{'exact' if case.exact else 'order-dependent'}: reported {reported}, bound {bound}")
-    if case.exact:
-        assert reported == bound, case.rules
-    else:
-        assert all(ours <= theirs for ours, theirs in zip(reported, bound, strict=True)), case.rules
+def batches(cases):
+    sociable = [case for case in cases if not case.sees_every_node]
+    together = [sociable[start : start + BATCH_SIZE] for start in range(0, len(sociable), BATCH_SIZE)]
+    return together + [[case] for case in cases if case.sees_every_node]
+
+
+async def compare(plane, cases, tally):
+    server = Server(plane)
+    async with server.session:
+        for members in batches(cases):
+            batch, t = Batch(server, members), [time.monotonic()]
+            await batch.build()
+            t.append(time.monotonic())
+            statuses = await batch.reported()
+            t.append(time.monotonic())
+            bound = await batch.bound(statuses)
+            t.append(time.monotonic())
+            await batch.clear()
+            t.append(time.monotonic())
+            plane.check()
+            for case in members:
+                names = [buffer.name for buffer in case.buffers]
+                tally.judge(case, [statuses[name] for name in names], [bound[name] for name in names])
+            t.append(time.monotonic())
+            print("TIMING", len(members), [round(b - a, 1) for a, b in zip(t, t[1:])], [(p.name, sum(map(int, open(f"/proc/{p.popen.pid}/stat").read().split()[13:15])) / 100) for p in plane._processes], time.process_time(), flush=True)
+
+
+@pytest.mark.timeout(300 + len(SEEDS))
+def test_the_scheduler_binds_what_we_report(bare_plane):
+    lacking, tally = rules_lacking(bare_plane.api), Tally()
+    try:
+        asyncio.run(compare(bare_plane, [scenario(seed, lacking) for seed in SEEDS], tally))
+    finally:
+        version = bare_plane.api.call("GET", "/version")["gitVersion"]
+        print("", *tally.faults, f"Kubernetes {version}, lacking {sorted(lacking)}", tally.summary(), sep="\n")
+    assert not tally.faults

@@ -14,20 +14,23 @@ from capacitybuffer.kube.client import Client
 from capacitybuffer.kube.credentials import Credentials
 from capacitybuffer.model import kinds
 from capacitybuffer.model.config import Config
+from tests.differential.generator import scenario
+from tests.differential.scenario import AWAY
 from tests.integration.cluster import PLACEHOLDERS, eventually
-from tests.integration.scenarios import scenario
 from tests.objects import HOLD, buffer, buffered, limit_range, quota, shape, workload
 
 GLOBAL_KINDS = kinds.NODE, kinds.POD, kinds.NAMESPACE, kinds.PRIORITY_CLASS, kinds.RUNTIME_CLASS, kinds.DAEMON_SET
 NAMESPACED_KINDS = kinds.BUFFER, kinds.POD_TEMPLATE, kinds.QUOTA, kinds.LIMIT_RANGE, *kinds.BUILT_IN_WORKLOADS
+NEED_MORE_OBJECTS = "own volumes", "shared volume", "devices", "rollout", "nominated"
 GOING = buffer("a-going", replicas=3, metadata={"finalizers": ["example.com/wait"]})
 
 
 def populate(cluster, seed, other):
     """Returns how many of the buffers are ours to answer."""
-    chance, case = random.Random(seed), scenario(seed * 5, other)
-    cluster.create(*case.nodes)
-    for body, elsewhere, _ in case.pods:
+    chance, case = random.Random(seed), scenario(seed * 5, without=NEED_MORE_OBJECTS)
+    cluster.create(*case.of_kind("Node"))
+    for body in case.of_kind("Pod"):
+        elsewhere = body["metadata"].pop("namespace") == AWAY
         cluster.create(body, namespace=other if elsewhere else None)
     if seed % 2:
         cluster.create(quota({"pods": str(chance.randint(9, 16))}))
@@ -43,8 +46,8 @@ def populate(cluster, seed, other):
     cluster.create(job, buffer("job", kind="Job", percentage=50), namespace=other)
     cluster.create(buffer("lost", replicas=1), buffer("sizeless", "work", kind=kind, limits={"cpus": 1}))
     cluster.create(*buffered("held", shape("100m", labels={"app": "held"}), seed % 3, **HOLD), namespace=other)
-    for number, (pod_shape, size) in enumerate(case.buffers):
-        cluster.create(*buffered(f"z{number}", pod_shape, size))
+    for number, each in enumerate(case.buffers):
+        cluster.create(*buffered(f"z{number}", each.pod, each.size))
     return 5 + len(case.buffers)
 
 

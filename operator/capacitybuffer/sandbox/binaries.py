@@ -2,15 +2,18 @@
 
 import asyncio
 import os
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from capacitybuffer.model.names import digest
+from capacitybuffer.model.text import quoted
 
 FOLDER_VARIABLE = "CAPACITYBUFFER_BINARIES"
+VERSION_VARIABLE = "CAPACITYBUFFER_KUBERNETES"
 PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl")
-_PACKAGES = ("kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd >=3.4")
+_DEFAULT_VERSION = "1.34"
 
 
 class SandboxError(Exception):
@@ -19,10 +22,17 @@ class SandboxError(Exception):
 
 def control_plane_binaries(folder: Path | None = None) -> Path:
     chosen = folder or os.environ.get(FOLDER_VARIABLE)
-    folder = Path(chosen).resolve() if chosen else fetch(_PACKAGES)
+    folder = Path(chosen).resolve() if chosen else fetch(_packages())
     if missing := [name for name in PROGRAMS if not os.access(folder / name, os.X_OK)]:
         raise SandboxError(f"{folder} lacks {', '.join(missing)}")
     return folder
+
+
+def _packages() -> tuple[str, ...]:
+    version = os.environ.get(VERSION_VARIABLE) or _DEFAULT_VERSION
+    if not re.fullmatch(r"1\.[0-9]+", version):
+        raise SandboxError(f"{VERSION_VARIABLE} must be a version such as {_DEFAULT_VERSION}, not {quoted(version)}")
+    return f"kubernetes-server {version}.*", f"kubernetes-client {version}.*", "etcd >=3.4"
 
 
 def fetch(packages: Sequence[str]) -> Path:

@@ -1,0 +1,195 @@
+"""Puts many scenarios on one control plane, and asks first the operator and then the scheduler.
+
+No controller manager runs. The scenarios bring what its controllers would have made, and claims are made here.
+"""
+
+import asyncio
+import copy
+import time
+
+from capacitybuffer.model.kinds import BUFFER, POD_TEMPLATE
+from tests import objects
+from tests.differential import claims
+from tests.differential.oracle import Oracle
+from tests.differential.scenario import AWAY, HOME
+from tests.differential.server import each, path_of
+
+_SELECTED_NODE = "volume.kubernetes.io/selected-node"
+_SERVER_FIELDS = "uid", "creationTimestamp", "deletionTimestamp"
+_PATIENCE = 45
+
+
+class Batch:
+    def __init__(self, server, cases):
+        self._server, self._cases = server, cases
+        self._uids = {}
+        self._drivers = {}
+
+    async def build(self):
+        bodies = [body for case in self._cases for body in case.objects if body["kind"] != "CapacityBuffer"]
+        await each(self._create, [body for body in bodies if body["kind"] not in ("ReplicaSet", "Pod")])
+        for age in sorted({_age(body) for body in bodies}):
+            if age > _age({}):
+                await asyncio.sleep(1 - time.time() % 1)  # Timestamps are in whole seconds.
+            for kind in ("ReplicaSet", "Pod"):
+                await each(self._create, [body for body in bodies if body["kind"] == kind and _age(body) == age])
+
+    async def reported(self):
+        """The operator's status for each buffer, by name."""
+
+        async def create_buffers(case):
+            for body in case.of_kind("CapacityBuffer"):
+                await self._create(body)
+
+        await each(create_buffers, self._cases)
+        await self._wait_for_recount()
+        statuses = await self._statuses()
+        while True:
+            await asyncio.sleep(0.2)
+            statuses, earlier = await self._statuses(), statuses
+            if statuses == earlier:
+                await self._server.delete_all("CapacityBuffer")
+                return statuses
+
+    async def bound(self, statuses):
+        """How many Pods the scheduler binds for each buffer, by name. Older buffers' Pods come first."""
+        tries = {buffer.name: size for case in self._cases for buffer, size in _worth_trying(case, statuses)}
+        counts = {}
+        for turn in range(max(len(case.buffers) for case in self._cases)):
+            pods = [
+                (case, buffer, f"{buffer.name}-try{number}")
+                for case in self._cases
+                for buffer in case.buffers[turn : turn + 1]
+                for number in range(tries[buffer.name])
+            ]
+            bodies = await each(lambda entry: self._with_claims(*entry), pods)
+            await each(self._server.create, bodies)
+            refused = await _until("the scheduler", self._refused_pods)
+            await each(lambda body: self._server.call("DELETE", path_of(_typed(body, "v1", "Pod"))), refused)
+            names = {body["metadata"]["name"] for body in refused}
+            for _, buffer, name in pods:
+                counts[buffer.name] = counts.get(buffer.name, 0) + (name not in names)
+        return counts
+
+    async def clear(self):
+        if any("devices" in case.rules for case in self._cases):
+            found = await self._server.items(f"/apis/{claims.DRA}/resourceclaims")
+            held = [_typed(body, claims.DRA, "ResourceClaim") for body in found if "finalizers" in body["metadata"]]
+            release = {"metadata": {"finalizers": None}}
+            await each(lambda body: self._server.call("PATCH", path_of(body), release), held)
+        await self._server.delete_all()
+        await each(lambda namespace: self._server.call("DELETE", POD_TEMPLATE.path(namespace)), [HOME, AWAY])
+
+    async def _create(self, wanted):
+        body = copy.deepcopy(wanted)
+        metadata = body["metadata"] = {k: v for k, v in body["metadata"].items() if k not in _SERVER_FIELDS}
+        for owner in metadata.get("ownerReferences", ()):
+            owner["uid"] = self._uids[owner["uid"]]
+        status = body.get("status", {})
+        if "nominatedNodeName" in status:
+            # The scheduler keeps room for it as for any nominee, but never binds it.
+            body["spec"]["schedulingGates"] = [{"name": "example.com/waiting"}]
+        created = await self._server.create(body)
+        if "uid" in wanted["metadata"]:
+            self._uids[wanted["metadata"]["uid"]] = created["metadata"]["uid"]
+        if status and body["kind"] != "Node":
+            await self._server.call("PATCH", path_of(body) + "/status", {"status": status})
+        if "deletionTimestamp" in wanted["metadata"]:
+            await self._server.call("DELETE", path_of(body), {"gracePeriodSeconds": 600})
+
+    async def _statuses(self):
+        return {body["metadata"]["name"]: body.get("status", {}) for body in await self._server.items(BUFFER.path())}
+
+    async def _wait_for_recount(self):
+        """Once all buffers have an answer, gives one more its node. Only a recount of them all can notice that."""
+        template, buffer = objects.buffered("witness", objects.shape("1", nodeSelector={"witness": "yes"}), 1)
+        for body in (template, buffer):
+            body["metadata"]["namespace"] = AWAY
+            await self._server.create(body)
+
+        async def all_answered():
+            statuses = await self._statuses()
+            waiting = {name: status for name, status in statuses.items() if not objects.reason(status)}
+            assert not waiting, waiting
+            unresolved = {name: status for name, status in statuses.items() if not status.get("replicas")}
+            assert not unresolved, unresolved
+
+        async def witness_is_ready():
+            assert (await self._server.call("GET", path_of(buffer)))["status"]["readyReplicas"] == 1
+
+        await _until("the operator", all_answered, pause=0.1 + len(self._cases) / 200)
+        node = objects.node("witness")
+        node["metadata"]["labels"] = {"witness": "yes"}
+        await self._server.create(node)
+        await _until("a recount", witness_is_ready)
+
+    async def _with_claims(self, case, buffer, name):
+        """One of the workload's Pods, once the claims that a controller would make for it are there."""
+        body = copy.deepcopy(objects.pod(name, buffer.pod, namespace=buffer.namespace))
+        body["metadata"]["labels"]["tried"] = "yes"
+        for volume in body["spec"].get("volumes", ()):
+            if "ephemeral" in volume:
+                spec, claim_name = volume.pop("ephemeral")["volumeClaimTemplate"]["spec"], f"{name}-{volume['name']}"
+                metadata = {"namespace": buffer.namespace, "labels": {"provisioned": "no"}}
+                claim = objects.thing("v1", "PersistentVolumeClaim", claim_name, metadata=metadata, spec=spec)
+                await self._server.create(claim)
+                self._drivers[claim_name] = claims.driver_of(case)
+                volume["persistentVolumeClaim"] = {"claimName": claim_name}
+        for entry in body["spec"].get("resourceClaims", ()):
+            spec = case.find("ResourceClaimTemplate", entry.pop("resourceClaimTemplateName"))["spec"]["spec"]
+            metadata = {"namespace": buffer.namespace}
+            await self._server.create(objects.thing(claims.DRA, "ResourceClaim", name, metadata=metadata, spec=spec))
+            entry["resourceClaimName"] = name
+        return body
+
+    async def _refused_pods(self):
+        """Fails while the scheduler has yet to decide on some Pod."""
+        unprovisioned = await self._server.items("/api/v1/persistentvolumeclaims?labelSelector=provisioned=no")
+        await each(self._provision, unprovisioned)
+        unbound = await self._server.items("/api/v1/pods?labelSelector=tried&fieldSelector=spec.nodeName=")
+        undecided = [(body["metadata"]["name"], body["status"]) for body in unbound if not _is_refused(body)]
+        assert not undecided, undecided
+        return unbound
+
+    async def _provision(self, claim):
+        name = claim["metadata"]["name"]
+        if _SELECTED_NODE in claim["metadata"].get("annotations", {}):
+            await self._server.create(claims.persistent_volume(self._drivers[name], claim))
+            metadata = {"annotations": claims.BOUND, "labels": {"provisioned": "yes"}}
+            path = path_of(_typed(claim, "v1", "PersistentVolumeClaim"))
+            await self._server.call("PATCH", path, {"metadata": metadata, "spec": {"volumeName": name}})
+
+
+def _worth_trying(case, statuses):
+    """Each buffer, and how many Pods to make for it. One beyond the oracle's best is enough to prove it wrong."""
+    if not case.searchable:
+        *older, youngest = case.buffers
+        return [(buffer, buffer.size) for buffer in older] + [(youngest, statuses[youngest.name]["readyReplicas"] + 1)]
+    ranges = Oracle(case).ranges()
+    return [(buffer, min(buffer.size, known.best + 1)) for buffer, known in zip(case.buffers, ranges, strict=True)]
+
+
+def _is_refused(pod):
+    verdict = objects.condition(pod["status"], "PodScheduled")
+    # The scheduler may hear of a Pod before its claim, and then tries again.
+    early = any(words in verdict.get("message", "") for words in ("not found", "could not find"))
+    return verdict.get("reason") == "Unschedulable" and not early
+
+
+def _age(body):
+    return body.get("metadata", {}).get("creationTimestamp", "2026-01-01T00:00:00Z")
+
+
+def _typed(item, api_version, kind):
+    return item | {"apiVersion": api_version, "kind": kind}
+
+
+async def _until(what, check, pause=0.1):
+    deadline = time.monotonic() + _PATIENCE
+    while True:
+        await asyncio.sleep(pause)
+        try:
+            return await check()
+        except AssertionError as error:
+            if time.monotonic() > deadline:
+                raise AssertionError(f"gave up waiting for {what}: {error}") from None
