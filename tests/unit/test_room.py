@@ -78,6 +78,11 @@ def test_waiting_is_told_from_impossible(nodes, unit, verdict, words):
     assert words in message(status)
 
 
+def test_a_pod_manifest_requests_its_limits_as_the_api_server_would_have_it():
+    only_limits = pod("p", shape(limits={"cpu": "3"}), "a")
+    assert only_status(node("a"), only_limits, *buffered("web", shape("1"), 9))["readyReplicas"] == 1
+
+
 def test_a_pod_holds_room_while_it_is_resized_or_nominated():
     resizing = pod("p", shape("1"), "a") | {
         "status": {"containerStatuses": [{"name": "app", "resources": {"requests": {"cpu": "2"}}}]}

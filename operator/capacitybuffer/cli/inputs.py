@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from capacitybuffer.cache.cluster import Cache
 from capacitybuffer.cli.fields import check_fields, line_of
+from capacitybuffer.engine.resolve.local_admission import apply_api_defaults
 from capacitybuffer.engine.resolve.source import Target, cached_target
 from capacitybuffer.engine.units import read_unit
 from capacitybuffer.model import kinds
@@ -154,6 +155,8 @@ class Inputs:
             metadata.update(name=name, namespace=namespace)
             if kind == BUFFER:
                 self._note_buffer((namespace, name), body, origin)
+            if kind is POD and not from_a_server:
+                apply_api_defaults(body.setdefault("spec", {}))
             value = kind.read_json(body)
             _check_value(value, namespace)
             also = _ALSO_READ_AS.get(kind)

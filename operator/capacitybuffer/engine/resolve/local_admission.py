@@ -66,7 +66,7 @@ def name_limit_range(refusal: Refusal, namespace: str, template: bytes, snapshot
     if not (ranges and _MAY_BE_A_LIMIT_RANGE.search(str(refusal))):
         return Refusal(*refusal.finding)
     spec = thaw(template)["spec"]
-    _apply_api_defaults(spec)
+    apply_api_defaults(spec)
     faults = [*apply_limit_ranges(spec, ranges), *resource_faults(spec)]
     if faults:
         return rejection(faults[0])
@@ -76,7 +76,7 @@ def name_limit_range(refusal: Refusal, namespace: str, template: bytes, snapshot
 
 def _apply_defaults(spec: wire.Json, namespace: str, snapshot: Snapshot) -> list[str]:
     """In the API server's order. Returns the objections of those that gave them."""
-    _apply_api_defaults(spec)
+    apply_api_defaults(spec)
     faults = apply_limit_ranges(spec, snapshot[LIMIT_RANGE].within(namespace))
     faults += apply_priority_class(spec, snapshot)
     _apply_default_tolerations(spec)
@@ -102,7 +102,7 @@ def readmit_locally(namespace: str, template: bytes, last_admitted: bytes | None
     return last_admitted if read_unit(namespace, updated) == read_unit(namespace, last_admitted) else updated
 
 
-def _apply_api_defaults(spec: wire.Json) -> None:
+def apply_api_defaults(spec: wire.Json) -> None:
     for container in all_containers(spec):
         resources = container.setdefault("resources", {})
         resources["requests"] = resources.get("limits", {}) | resources.get("requests", {})
