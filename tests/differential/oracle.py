@@ -43,28 +43,30 @@ class Oracle:
         for number, stop in enumerate(reported):
             alone = ((),) * number
             ends = {end for layout in layouts | {alone} for end in self._turn(layout)[1]}
+            if self._pods[number].shared_volumes:
+                ends |= {end for layout in layouts | {alone} for end in self._turn(layout, must_mount=True)[1]}
             promises.append(min(len(end[-1]) for end in ends))
             turns = [self._turn(layout) for layout in layouts]
             layouts = {end for _, ends in turns for end in ends}
             layouts |= {step for steps, _ in turns for step in steps if len(step[-1]) == stop}
         return promises
 
-    def _turn(self, layout):
+    def _turn(self, layout, must_mount=False):
         """Every layout that the next buffer can pass through, and those at which it ends."""
-        if layout not in self._turns:
+        if (layout, must_mount) not in self._turns:
             steps, ends = set(), set()
             pending = {(*layout, ())}
             while pending:
                 step = pending.pop()
                 steps.add(step)
-                following = self._following(step)
+                following = self._following(step, must_mount)
                 pending |= following - steps
                 if not following:
                     ends.add(step)
-            self._turns[layout] = steps, ends
-        return self._turns[layout]
+            self._turns[layout, must_mount] = steps, ends
+        return self._turns[layout, must_mount]
 
-    def _following(self, layout):
+    def _following(self, layout, must_mount):
         number, nodes = len(layout) - 1, self._scheduler.nodes
         pod = self._pods[number]
         if len(layout[-1]) == self._sizes[number]:
@@ -72,6 +74,8 @@ class Oracle:
         placed = self._scheduler.running + [(self._pods[n], nodes[at]) for n, own in enumerate(layout) for at in own]
         following = set()
         for node in self._suitable[number]:
+            if must_mount and not self._scheduler.mounts(pod, node, placed):
+                continue
             if self._scheduler.takes(pod, node, placed):
                 following.add((*layout[:-1], tuple(sorted((*layout[-1], nodes.index(node))))))
                 if number == len(self._pods) - 1 and _minds_only_its_node(pod):

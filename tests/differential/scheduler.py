@@ -35,8 +35,14 @@ class Scheduler:
         ahead = [(other, at) for other, at in self._nominated if at is node and other.priority >= pod.priority]
         return self._passes(pod, node, placed) and (not ahead or self._passes(pod, node, placed + ahead))
 
-    def access_modes(self, claim_name):
-        return self._objects["PersistentVolumeClaim", claim_name]["spec"]["accessModes"]
+    def mounts(self, pod, node, placed):
+        """No filter checks this, but a Pod does not start while its ReadWriteOnce volume is on another node."""
+        names = self._claims_with("ReadWriteOnce", pod)
+        return not any(names & other.shared_volumes for other, at in placed if at is not node)
+
+    def _claims_with(self, mode, pod):
+        claims = {name: self._objects["PersistentVolumeClaim", name] for name in pod.shared_volumes}
+        return {name for name, claim in claims.items() if mode in claim["spec"]["accessModes"]}
 
     def _passes(self, pod, node, placed):
         here = [other for other, at in placed if at is node]
@@ -83,8 +89,8 @@ class Scheduler:
         return not new or "allocatable" not in driver or attached + new <= driver["allocatable"]["count"]
 
     def _volumes_are_free(self, pod, placed):
-        exclusive = [name for name in pod.shared_volumes if "ReadWriteOncePod" in self.access_modes(name)]
-        return not any(name in other.shared_volumes for name in exclusive for other, _ in placed)
+        names = self._claims_with("ReadWriteOncePod", pod)
+        return not any(names & other.shared_volumes for other, _ in placed)
 
     def _devices_are_free(self, pod, node, here):
         """Each claim gets the first devices of the slice that suit it."""
