@@ -37,8 +37,12 @@ class Scheduler:
 
     def mounts(self, pod, node, placed):
         """No filter checks this, but a Pod does not start while its ReadWriteOnce volume is on another node."""
-        names = self._claims_with("ReadWriteOnce", pod)
-        return not any(names & other.shared_volumes for other, at in placed if at is not node)
+        for name in self._claims_with("ReadWriteOnce", pod):
+            in_use_on = {at for other, at in self.running if name in other.shared_volumes}
+            may_be_on = in_use_on or {at for other, at in placed if name in other.shared_volumes}
+            if may_be_on - {node}:
+                return False
+        return True
 
     def _claims_with(self, mode, pod):
         claims = {name: self._objects["PersistentVolumeClaim", name] for name in pod.shared_volumes}

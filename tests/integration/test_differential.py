@@ -88,7 +88,17 @@ async def compare(plane, cases, tally):
                 names = [buffer.name for buffer in case.buffers]
                 tally.judge(case, [statuses[name] for name in names], [bound[name] for name in names])
             t.append(time.monotonic())
-            print("TIMING", len(members), [round(b - a, 1) for a, b in zip(t, t[1:])], [(p.name, sum(map(int, open(f"/proc/{p.popen.pid}/stat").read().split()[13:15])) / 100) for p in plane._processes], time.process_time(), flush=True)
+            print(
+                "TIMING",
+                len(members),
+                [round(b - a, 1) for a, b in zip(t, t[1:])],
+                [
+                    (p.name, sum(map(int, open(f"/proc/{p.popen.pid}/stat").read().split()[13:15])) / 100)
+                    for p in plane._processes
+                ],
+                time.process_time(),
+                flush=True,
+            )
 
 
 @pytest.mark.timeout(300 + len(SEEDS))

@@ -17,7 +17,6 @@ SEEDS = seeds(os.environ.get("CONTEST_SEEDS", "0-149"))
 WITHOUT = os.environ.get("CONTEST_WITHOUT", "").split(",")
 
 
-@pytest.mark.xfail(reason="contests, rollouts, volumes and devices are not yet counted exactly")
 @pytest.mark.timeout(300 + len(SEEDS))
 def test_each_count_is_the_exact_worst_case():
     tally = Tally()

@@ -83,6 +83,12 @@ def test_a_pod_manifest_requests_its_limits_as_the_api_server_would_have_it():
     assert only_status(node("a"), only_limits, *buffered("web", shape("1"), 9))["readyReplicas"] == 1
 
 
+def test_a_pod_manifest_repels_only_the_pods_that_share_its_label_keys():
+    old = pod("p", shape(labels={"app": "web", "v": "1"}, affinity=apart(term(matchLabelKeys=["v"]))), "a")
+    new = buffered("web", shape("1", labels={"app": "web", "v": "2"}), 9)
+    assert only_status(node("a"), old, *new)["readyReplicas"] == 4
+
+
 def test_a_pod_holds_room_while_it_is_resized_or_nominated():
     resizing = pod("p", shape("1"), "a") | {
         "status": {"containerStatuses": [{"name": "app", "resources": {"requests": {"cpu": "2"}}}]}

@@ -259,3 +259,10 @@ def test_a_change_to_claims_is_counted_without_matching_the_nodes_again():
     assert list(filter(None, planner.recount())) == [("default", "db")]
     assert statuses_of(planner)["db"]["readyReplicas"] == 5
     assert planner.snapshot.freeze().nodes is table
+
+
+def test_older_pods_that_cannot_mount_a_volume_still_take_room():
+    older = buffered("a-older", shape("4", volumes=[mount("data")]), 1)
+    younger = buffered("b-younger", shape("4", nodeSelector={"zone": "y"}), 1)
+    found = statuses(*NODES, *bound("data", ONCE), user("holder", "a", "data"), *older, *younger)
+    assert [status["readyReplicas"] for status in found.values()] == [1, 0]

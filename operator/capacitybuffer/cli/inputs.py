@@ -22,6 +22,7 @@ from capacitybuffer.model.names import GROUP, VERSIONS, Key
 from capacitybuffer.model.placement import Peer
 from capacitybuffer.model.revision import fingerprint
 from capacitybuffer.model.template import freeze, thaw
+from capacitybuffer.model.template import merge_label_keys
 from capacitybuffer.model.text import quoted, suggestion
 from capacitybuffer.model.wire import Json
 from capacitybuffer.model.workload import Workload
@@ -157,6 +158,7 @@ class Inputs:
                 self._note_buffer((namespace, name), body, origin)
             if kind is POD and not from_a_server:
                 apply_api_defaults(body.setdefault("spec", {}))
+                merge_label_keys(body["spec"], metadata.get("labels", {}))
             value = kind.read_json(body)
             _check_value(value, namespace)
             also = _ALSO_READ_AS.get(kind)

@@ -97,6 +97,8 @@ class ResolvedClaims(Struct, frozen=True, cache_hash=True):
     places: tuple[Place, ...] = ()
     together: tuple[tuple[str, str], ...] = ()
     """Topology keys under which all units must join the first, each with its cause."""
+    unenforced: frozenset[str] = frozenset()
+    """Those causes of `places` and `together` that the scheduler does not know. It binds Pods that never start."""
     own_volumes: tuple[str, ...] = ()
     """The driver of each volume that a unit attaches for itself."""
     shared_volumes: tuple[SharedVolume, ...] = ()

@@ -49,8 +49,7 @@ def template_of_admitted(pod: Json) -> bytes:
     _drop_named(spec, "volumes", tokens)
     for container in all_containers(spec):
         _drop_named(container, "volumeMounts", tokens)
-    for term in _selecting_terms(spec):
-        _resolve_label_keys(term, pod["metadata"].get("labels", {}))
+    merge_label_keys(spec, pod["metadata"].get("labels", {}))
     return freeze(pod)
 
 
@@ -86,6 +85,11 @@ def _selecting_terms(spec: Json) -> list[Json]:
         terms += affinity.get(REQUIRED, ())
         terms += [weighted["podAffinityTerm"] for weighted in affinity.get(PREFERRED, ())]
     return terms
+
+
+def merge_label_keys(spec: Json, labels: dict[str, str]) -> None:
+    for term in _selecting_terms(spec):
+        _resolve_label_keys(term, labels)
 
 
 def _resolve_label_keys(term: Json, labels: dict[str, str]) -> None:

@@ -51,6 +51,8 @@ class Unit(Struct, frozen=True, cache_hash=True):
     claims: PodClaims | None = None
     resolved: ResolvedClaims | None = None
     """Set when the buffer is sized, since it depends on other objects than the template."""
+    as_scheduled: bool = False
+    """Whether it stands for every Pod that would be bound, also where one could not start."""
 
     @property
     def obstacle(self) -> str:

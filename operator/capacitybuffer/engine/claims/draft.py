@@ -14,6 +14,7 @@ class Obstacle(Exception):
 class Draft:
     places: list[Place] = field(default_factory=list)
     together: dict[str, str] = field(default_factory=dict)
+    unenforced: set[str] = field(default_factory=set)
     own_volumes: list[str] = field(default_factory=list)
     shared_volumes: list[SharedVolume] = field(default_factory=list)
     shared_claims: list[SharedClaim] = field(default_factory=list)
@@ -32,6 +33,7 @@ class Draft:
         return ResolvedClaims(
             places=tuple(self.places),
             together=tuple(self.together.items()),
+            unenforced=frozenset(self.unenforced),
             own_volumes=tuple(self.own_volumes),
             shared_volumes=tuple(dict.fromkeys(self.shared_volumes)),
             inline_drivers=inline_drivers,

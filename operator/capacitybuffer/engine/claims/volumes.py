@@ -132,8 +132,10 @@ class VolumeLookup:
             draft.shared_claims.append(SharedClaim(identity, cause, 1, in_use=len(nodes)))
             return
         if not _ON_MANY_NODES & (volume or claim.request).access_modes:
+            at_holder = f"the node that has {title}, which is ReadWriteOnce"
             for node in self._holders(nodes, claim):
-                draft.require(f"the node that has {title}, which is ReadWriteOnce", _only(node))
+                draft.require(at_holder, _only(node))
+            draft.unenforced.add(at_holder if nodes else f"the volume of {title}")
             settled_by_first_pod = () if nodes else (HOSTNAME,)
         if settled_by_first_pod:
             draft.together |= dict.fromkeys(settled_by_first_pod, f"the volume of {title}")

@@ -8,7 +8,7 @@ import numpy as np
 from capacitybuffer.engine.scheduling.filter import Filter, Restriction, RoomBound, Together
 from capacitybuffer.engine.scheduling.neighbours import Neighbours
 from capacitybuffer.engine.scheduling.nodes import UNLIMITED, Excluded, Exclusion, Ints, Mask, Match, NodeTable, sum_by
-from capacitybuffer.model.claims import Scatter
+from capacitybuffer.model.claims import Place, Scatter
 from capacitybuffer.model.placement import NodeTerms
 from capacitybuffer.model.text import quoted
 from capacitybuffer.model.unit import Unit
@@ -18,11 +18,11 @@ _LEFT_CLAIMS = "the next Pod would reuse a claim from before a scale-down, and t
 
 class ClaimTopology(Filter):
     def shape(self, unit: Unit) -> Hashable:
-        return unit.resolved.places if unit.resolved else ()
+        return _places(unit)
 
     def exclude(self, unit: Unit, table: NodeTable) -> Iterator[Excluded]:
         # Not NOT_SELECTED, since spread still counts the zones that a volume rules out.
-        for place in unit.resolved.places if unit.resolved else ():
+        for place in _places(unit):
             yield Excluded(Exclusion.UNSUITABLE, ~_meeting((place.terms,), table), place.cause)
 
     def restrict(self, unit: Unit, match: Match, neighbours: Neighbours) -> Iterator[Restriction]:
@@ -30,7 +30,8 @@ class ClaimTopology(Filter):
         if claims is None:
             return
         for key, cause in claims.together:
-            yield Together((key,), cause)
+            if _applies(cause, unit):
+                yield Together((key,), cause)
         for scatter in claims.scatters:
             cause = (
                 f"StorageClass {quoted(scatter.storage_class)} binds at once, so all volumes may land where there is "
@@ -39,6 +40,16 @@ class ClaimTopology(Filter):
             yield RoomBound(cause, partial(_in_tightest_domain, scatter, table))
         if claims.next_ordinals:
             yield RoomBound(_LEFT_CLAIMS, partial(_until_one_has_no_room, claims.next_ordinals, table))
+
+
+def _places(unit: Unit) -> tuple[Place, ...]:
+    if unit.resolved is None:
+        return ()
+    return tuple(place for place in unit.resolved.places if _applies(place.cause, unit))
+
+
+def _applies(cause: str, unit: Unit) -> bool:
+    return not (unit.as_scheduled and unit.resolved and cause in unit.resolved.unenforced)
 
 
 def _meeting(all_terms: tuple[NodeTerms, ...], table: NodeTable) -> Mask:
