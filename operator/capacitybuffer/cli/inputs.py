@@ -21,8 +21,7 @@ from capacitybuffer.model.kinds import BUFFER, POD, Kind
 from capacitybuffer.model.names import GROUP, VERSIONS, Key
 from capacitybuffer.model.placement import Peer
 from capacitybuffer.model.revision import fingerprint
-from capacitybuffer.model.template import freeze, thaw
-from capacitybuffer.model.template import merge_label_keys
+from capacitybuffer.model.template import freeze, merge_label_keys, thaw
 from capacitybuffer.model.text import quoted, suggestion
 from capacitybuffer.model.wire import Json
 from capacitybuffer.model.workload import Workload

@@ -52,7 +52,7 @@ class Unit(Struct, frozen=True, cache_hash=True):
     resolved: ResolvedClaims | None = None
     """Set when the buffer is sized, since it depends on other objects than the template."""
     as_scheduled: bool = False
-    """Whether it stands for every Pod that would be bound, also where one could not start."""
+    """Whether it stands for every Pod that may be bound, and not only for those that are sure to start."""
 
     @property
     def obstacle(self) -> str:

@@ -87,6 +87,8 @@ class Total:
     units: int
     at_best: int = UNLIMITED
     """The most that could start with luck, which younger buffers must reckon with."""
+    exact: bool = True
+    """If not, older buffers were charged for what they may never take."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,7 +38,7 @@ class Fit:
 
     @property
     def exact(self) -> bool:
-        return self.filled.exact
+        return self.filled.exact and self.topology.exact
 
     @cached_property
     def placed(self) -> Ints:

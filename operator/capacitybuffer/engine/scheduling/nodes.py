@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capacitybuffer.engine.scheduling.supply import Ask, Supply
-from capacitybuffer.model.claims import ResolvedClaims
 from capacitybuffer.model.devices import Reach
 from capacitybuffer.model.node import Node
 from capacitybuffer.model.placement import NodeTerm
@@ -195,19 +194,21 @@ class NodeTable:
         return total
 
     def needs(self, unit: Unit) -> Needs:
-        key = tuple([each.takes(unit, self) for each in self.filters]), unit.resolved
+        key = tuple([each.takes(unit, self) for each in self.filters]), unit.resolved, unit.as_scheduled
         if key not in self._needs:
-            self._needs[key] = self._needs_of(dict(chain.from_iterable(key[0])), unit.resolved)
+            self._needs[key] = self._needs_of(dict(chain.from_iterable(key[0])), unit)
         return self._needs[key]
 
-    def _needs_of(self, taken: dict[str, int], claims: ResolvedClaims | None) -> Needs:
+    def _needs_of(self, taken: dict[str, int], unit: Unit) -> Needs:
+        claims = unit.resolved
         entries = [(name, self.rows.get(name, _ABSENT_ROW), amount) for name, amount in taken.items()]
         vector = np.zeros((len(self.capacity), 1), dtype=np.int64)
         if claims:
             for row, supply in enumerate(self.supplies, self.first_supply_row):
                 vector[row] = min(supply.taken_by(claims), UNLIMITED)
-                if claims in supply.needed:
-                    entries.append((supply.name, row, supply.needed[claims]))
+                needed = supply.needed_by(claims, unit.as_scheduled)
+                if needed:
+                    entries.append((supply.name, row, needed))
         rows = np.array([row for _, row, _ in entries])
         amounts = np.array([[min(amount, UNLIMITED + 1)] for _, _, amount in entries])
         required = np.zeros_like(vector)

@@ -34,6 +34,7 @@ class Topology:
     """The causes of that."""
     total: Total = field(default=Total("", UNLIMITED))
     at_best: int = UNLIMITED
+    exact: bool = True
     bounds: list[RoomBound] = field(default_factory=list)
     closed_by_pods: list[tuple[str, Mask]] = field(default_factory=list)
     """The part of `closed` where Pods keep the unit out, by topology key."""
@@ -57,7 +58,8 @@ class Topology:
             case Together(topology_keys, cause):
                 self.follows_first += topology_keys
                 self.together += [cause] if cause else [f"Pod affinity on {key}" for key in topology_keys]
-            case Total(_, units, at_best):
+            case Total(_, units, at_best, exact):
+                self.exact &= exact
                 self.total = restriction if units < self.total.units else self.total
                 self.at_best = min(self.at_best, at_best)
             case RoomBound():

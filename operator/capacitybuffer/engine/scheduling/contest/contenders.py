@@ -27,6 +27,8 @@ class Contender:
     one_per_node: bool
     plain: bool
     """Whether nothing but resources and `one_per_node` limits it."""
+    exact: bool
+    """If not, it may have fewer choices than it seems to."""
 
     @property
     def nodes(self) -> Ints:

@@ -57,9 +57,10 @@ class Contest:
         at_least = self._bound(load)
         if at_least == fit.count:
             return uncontested
-        worst = self._worst(at_least)
+        older = self._everyone_involved()
+        worst = None if older is None else self._worst(older, at_least)
         rules = tuple(dict.fromkeys(cause for cause, _, _ in self.ties.closing))
-        exact = worst is not None and fit.exact
+        exact = worst is not None and fit.exact and all(each.exact for each in older or ())
         return Share(at_least if worst is None else worst, exact, rules, int(load.units.sum()))
 
     def has_no_choice(self) -> bool:
@@ -83,7 +84,9 @@ class Contest:
             return None
         plain = not (topology.caps or topology.limits or topology.follows_first or self.ties)
         one_per_node = bool(topology.one_per_node)
-        return Contender(self._order, fit.unit, fit.needs, self._node_bits, promised, most, one_per_node, plain)
+        return Contender(
+            self._order, fit.unit, fit.needs, self._node_bits, promised, most, one_per_node, plain, topology.exact
+        )
 
     def _bound(self, load: damage.Load) -> int:
         fit, nodes = self._fit, self._fit.match.usable
@@ -100,10 +103,8 @@ class Contest:
             count = min(count, int(sure.sum()), fit.topology.ceiling(sure, nodes, len(self._table)).units)
         return count
 
-    def _worst(self, at_least: int) -> int | None:
-        fit, older = self._fit, self._everyone_involved()
-        if older is None:
-            return None
+    def _worst(self, older: list[Contender], at_least: int) -> int | None:
+        fit = self._fit
         if all(each.unit == fit.unit for each in older) and not fit.topology.total.cause:
             # Their Pods and ours are one sequence.
             theirs = sum(each.most for each in older)

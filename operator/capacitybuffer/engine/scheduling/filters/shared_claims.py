@@ -40,6 +40,8 @@ class SharedClaims(Filter):
         for supply in table.supplies:
             if claims not in supply.needed:
                 continue
+            if claims in supply.understated_for:
+                yield Total("", UNLIMITED, exact=False)
             if supply.obstacle:
                 yield Total(supply.obstacle, 0)
             if supply.pooled is not None and supply.pooled[match.usable].any():
@@ -55,7 +57,8 @@ def _what_is_left(supply: Supply, amount: int, match: Match, neighbours: Neighbo
     older = [ask for ask in table.asks if ask.order < neighbours.before and supply.taken_by(ask.claims)]
     taken = sum(ask.replicas * supply.taken_by(ask.claims) for ask in older if len(table.match(ask.unit).usable))
     if taken and supply.for_one_buffer:
-        return Total(f"an older buffer's first Pod decides where {supply.name} can be used", 0)
+        return Total(f"an older buffer's first Pod decides where {supply.name} can be used", 0, exact=False)
     left = int(enough.min()) - taken if len(enough) else 0
     at_best = int(enough.max(initial=0)) // amount if supply.one_pool else UNLIMITED
-    return Total(supply.cause + (", after older buffers" if taken else ""), max(0, left // amount), at_best)
+    cause = supply.cause + (", after older buffers" if taken else "")
+    return Total(cause, max(0, left // amount), at_best, exact=not taken)

@@ -95,26 +95,31 @@ def _slots(
     wanted_on: dict[SharedVolume, Mask] = {}
     set_aside = np.zeros_like(limits)
     offers: dict[ResolvedClaims, tuple[Ints, Ints]] = {}
+    with_luck: dict[ResolvedClaims, Ints] = {}
     for ask in asks:
         shared = [volume for volume in ask.claims.shared_volumes if volume.driver == driver]
-        brings_one = np.zeros(len(table), dtype=bool)
+        if not (shared or ask.claims in own):
+            continue
+        usable, brought = table.match(ask.unit).usable, np.zeros_like(limits)
         for volume in shared:
             lacking = np.zeros(len(table), dtype=bool)
-            lacking[table.match(ask.unit).usable] = True
+            lacking[usable] = True
             lacking[list(mounted.get(volume, ()))] = False
-            brings_one |= lacking
+            brought += lacking
             wanted = wanted_on.setdefault(volume, np.zeros_like(lacking))
             if ask.replicas:
                 set_aside = set_aside + (lacking & ~wanted)
                 wanted |= lacking
-        capacity, left = limits - len(shared), limits - in_use - set_aside
-        if ask.claims in own:
-            offers[ask.claims] = capacity, left
-        elif shared:
+        capacity, left = limits - len(shared), limits - in_use - np.stack([set_aside, brought])
+        if ask.claims not in own:
             # It takes no more slots however many units there are, so it needs only that the slots are not overdrawn.
-            left = np.where(brings_one, left + 1, _NO_LIMIT)
-            offers[ask.claims] = (capacity + 1) * FOR_ALL_UNITS, left * FOR_ALL_UNITS
+            capacity, left = (capacity + 1) * FOR_ALL_UNITS, np.where(brought, left + 1, _NO_LIMIT) * FOR_ALL_UNITS
+        sure, lucky = left
+        offers[ask.claims] = capacity, sure
+        if (lucky > sure)[usable].any():
+            with_luck[ask.claims] = lucky
 
+    name = f"attach capacity of {driver}"
     rows: dict[tuple[bytes, bytes, bool], list[ResolvedClaims]] = {}
     for claims, (capacity, left) in offers.items():
         rows.setdefault((capacity.tobytes(), left.tobytes(), claims in own), []).append(claims)
@@ -122,4 +127,8 @@ def _slots(
         (capacity, left), scale = offers[takers[0]], 1 if takers[0] in own else FOR_ALL_UNITS
         needed = {claims: own.get(claims, 1) for claims in takers}
         also_taken = {claims: count * scale for claims, count in own.items()}
-        yield Supply(f"attach capacity of {driver}", capacity, capacity - left, needed, also_taken)
+        understated = [claims for claims in takers if claims in with_luck]
+        yield Supply(name, capacity, capacity - left, needed, also_taken, frozenset(understated))
+        for claims in understated:
+            lucky_use = capacity - with_luck[claims]
+            yield Supply(name, capacity, lucky_use, {}, also_taken, needed_with_luck={claims: needed[claims]})
