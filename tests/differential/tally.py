@@ -36,7 +36,8 @@ class Tally:
                 verdict = _EQUAL if exact == possible.best else _WORST
             elif ours > exact:
                 verdict = _HIGHER
-            elif "at least" in message(statuses[number]):
+            elif "at least" in message(statuses[number]) and "shared volume" in case.rules:
+                # Nothing else in so small a cluster is beyond the bounds that the manual gives for an exact count.
                 verdict = _BOUNDED
                 self._counts["units that those were lower by"] += exact - ours
             else:

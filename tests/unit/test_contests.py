@@ -11,6 +11,7 @@ import pytest
 from tests.differential.generator import scenario
 from tests.differential.scenario import SHARED_OBJECTS
 from tests.differential.tally import Tally, seeds
+from tests.objects import buffered, node, reason, shape
 from tests.offline import statuses
 
 SEEDS = seeds(os.environ.get("CONTEST_SEEDS", "0-149"))
@@ -27,3 +28,12 @@ def test_each_count_is_the_exact_worst_case():
             tally.judge(case, [found[buffer.name] for buffer in case.buffers])
     print(*tally.faults, tally.summary(), sep="\n")
     assert not tally.faults
+
+
+def test_a_host_port_ties_no_buffers_that_share_no_node():
+    objects = []
+    for pool in map(str, range(20)):
+        with_port = shape("1", port={"hostPort": 80}, nodeSelector={"pool": pool})
+        objects += [node(f"{name}{pool}", labels={"pool": pool}) for name in "abc"]
+        objects += [*buffered(f"a{pool}", with_port, 1), *buffered(f"b{pool}", with_port, 2)]
+    assert {reason(status) for status in statuses(*objects).values()} == {"CapacityAvailable"}

@@ -18,6 +18,7 @@ from capacitybuffer.model.quantity import ONE, show
 from capacitybuffer.model.text import counted, some
 from capacitybuffer.model.unit import Unit
 
+_AT_LEAST = "at least that many fit, but there are too many cases to find the exact number"
 _ENOUGH_SLOTS = Reason.ENOUGH_POD_SLOTS, "matching nodes have enough free Pod slots"
 _NO_NODE_YET = "no matching node exists yet"
 
@@ -55,7 +56,7 @@ def judge_shortage(fit: Fit, share: Share, table: NodeTable, daemons: Daemons, p
         return _without_matching_nodes(fit, pools)
     ceiling = fit.topology.ceiling(fit.room, fit.match.usable, len(table))
     if ceiling.units <= fit.count:
-        return Reason.WAITING_FOR_CAPACITY, ceiling.cause
+        return Reason.WAITING_FOR_CAPACITY, ceiling.cause + ("" if share.exact else f"; {_AT_LEAST}")
     if fit.unit.serverless_only:
         return Reason.WAITING_FOR_CAPACITY, _causes(fit, share, table)
     copies = count_on_new_nodes(fit.unit, fit.match, fit.topology, daemons)
@@ -126,7 +127,7 @@ def _causes(fit: Fit, share: Share, table: NodeTable) -> str:
     if share.count < fit.count:
         causes.append("older buffers come first" + (f", also by {' and '.join(share.rules)}" if share.rules else ""))
     if not share.exact:
-        causes.append("at least that many fit, but there are too many cases to find the exact number")
+        causes.append(_AT_LEAST)
     return "; ".join(causes)
 
 

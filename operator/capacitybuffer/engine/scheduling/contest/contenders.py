@@ -59,7 +59,7 @@ class Contenders:
     """Those with the same nodes and the same needs are one class."""
 
     def __init__(self, table: NodeTable, namespace_labels: NamespaceLabels) -> None:
-        self._namespace_labels = namespace_labels
+        self._table, self._namespace_labels = table, namespace_labels
         self._all: list[Contender] = []
         self._peers: PeerIndex[Contender] = PeerIndex()
         self._classes: dict[tuple[bytes, Needs], int] = {}
@@ -116,7 +116,11 @@ class Contenders:
         def older(peers: list[Peer]) -> set[Contender]:
             return {each for peer in peers for each in index.places[peer] if each.order < order}
 
-        closing = [("host ports", "", older(list(index.holding_ports_of(unit.peer))))] if unit.peer.ports else []
+        closing = []
+        if unit.peer.ports:
+            ours = int.from_bytes(packed(self._table.match(unit).usable, len(self._table)))
+            holders = older(list(index.holding_ports_of(unit.peer)))
+            closing.append(("host ports", "", {each for each in holders if ours & int.from_bytes(each.node_bits)}))
         apart: dict[str, list[Peer]] = {}
         for term in unit.peer.anti_affinity:
             apart.setdefault(term.topology_key, []).extend(index.selected_by(term, labels))
