@@ -5,7 +5,6 @@ DIFFERENTIAL_SEEDS=0-2999 runs more clusters.
 
 import asyncio
 import os
-import time
 
 import pytest
 
@@ -74,31 +73,15 @@ async def compare(plane, cases, tally):
     server = Server(plane)
     async with server.session:
         for members in batches(cases):
-            batch, t = Batch(server, members), [time.monotonic()]
+            batch = Batch(server, members)
             await batch.build()
-            t.append(time.monotonic())
             statuses = await batch.reported()
-            t.append(time.monotonic())
             bound = await batch.bound(statuses)
-            t.append(time.monotonic())
             await batch.clear()
-            t.append(time.monotonic())
             plane.check()
             for case in members:
                 names = [buffer.name for buffer in case.buffers]
                 tally.judge(case, [statuses[name] for name in names], [bound[name] for name in names])
-            t.append(time.monotonic())
-            print(
-                "TIMING",
-                len(members),
-                [round(b - a, 1) for a, b in zip(t, t[1:])],
-                [
-                    (p.name, sum(map(int, open(f"/proc/{p.popen.pid}/stat").read().split()[13:15])) / 100)
-                    for p in plane._processes
-                ],
-                time.process_time(),
-                flush=True,
-            )
 
 
 @pytest.mark.timeout(300 + len(SEEDS))
