@@ -33,6 +33,8 @@ class Scheduler:
     def takes(self, pod, node, placed):
         """A node must pass both with and without the Pods that are nominated to it and rank no lower."""
         ahead = [(other, at) for other, at in self._nominated if at is node and other.priority >= pod.priority]
+        if not _nothing_repels(pod, node, placed + ahead) and _checks_pod_affinity(pod, placed):
+            return False
         return self._passes(pod, node, placed) and (not ahead or self._passes(pod, node, placed + ahead))
 
     def mounts(self, pod, node, placed):
@@ -53,7 +55,6 @@ class Scheduler:
         return (
             _resources_fit(pod, node, here)
             and _ports_are_free(pod, here)
-            and _nothing_repels(pod, node, placed)
             and _affinity_is_met(pod, node, placed)
             and all(self._skew_is_allowed(pod, spread, node, placed) for spread in pod.spreads)
             and self._volumes_attach(pod, node, here)
@@ -145,6 +146,12 @@ def _clash(one, other):
 
 def _same_domain(key, one, other):
     return key in one.labels and one.labels[key] == other.labels.get(key)
+
+
+def _checks_pod_affinity(pod, placed):
+    """The scheduler settles this before it looks at nominated Pods, so their anti-affinity alone goes unheeded."""
+    repelled = (term.key in at.labels and term.selects(pod) for other, at in placed for term in other.anti_affinity)
+    return bool(pod.affinity or pod.anti_affinity) or any(repelled)
 
 
 def _nothing_repels(pod, node, placed):

@@ -36,8 +36,7 @@ class Tally:
                 verdict = _EQUAL if exact == possible.best else _WORST
             elif ours > exact:
                 verdict = _HIGHER
-            elif "at least" in message(statuses[number]) and "shared volume" in case.rules:
-                # Nothing else in so small a cluster is beyond the bounds that the manual gives for an exact count.
+            elif "at least" in message(statuses[number]) and _may_err_low(case):
                 verdict = _BOUNDED
                 self._counts["units that those were lower by"] += exact - ours
             else:
@@ -52,6 +51,11 @@ class Tally:
         self._counts[verdict] += 1
         if verdict in (_LOWER, _HIGHER, _ORACLE_WRONG):
             self.faults.append(f"{buffer.name} {verdict}: {figures} {sorted(buffer.rules)}")
+
+
+def _may_err_low(case):
+    """Nothing else in so small a cluster is beyond what the manual gives as exact."""
+    return "shared volume" in case.rules or {"nominated", "reverse anti-affinity"} <= case.rules
 
 
 def seeds(text):

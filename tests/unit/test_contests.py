@@ -11,7 +11,7 @@ import pytest
 from tests.differential.generator import scenario
 from tests.differential.scenario import SHARED_OBJECTS
 from tests.differential.tally import Tally, seeds
-from tests.objects import buffered, node, reason, shape
+from tests.objects import apart, buffered, node, pod, reason, shape
 from tests.offline import statuses
 
 SEEDS = seeds(os.environ.get("CONTEST_SEEDS", "0-149"))
@@ -37,3 +37,10 @@ def test_a_host_port_ties_no_buffers_that_share_no_node():
         objects += [node(f"{name}{pool}", labels={"pool": pool}) for name in "abc"]
         objects += [*buffered(f"a{pool}", with_port, 1), *buffered(f"b{pool}", with_port, 2)]
     assert {reason(status) for status in statuses(*objects).values()} == {"CapacityAvailable"}
+
+
+def test_an_older_pod_may_be_bound_beside_a_nominated_pod_that_repels_it():
+    waiting = pod("waiting", shape(labels={"app": "db"}, affinity=apart())) | {"status": {"nominatedNodeName": "a"}}
+    older, younger = buffered("older", shape("3"), 1), buffered("younger", shape("1", labels={"app": "api"}), 4)
+    found = statuses(node("a"), waiting, *older, *younger)
+    assert [status["readyReplicas"] for status in found.values()] == [0, 1]

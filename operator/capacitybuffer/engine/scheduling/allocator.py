@@ -111,7 +111,7 @@ class Allocator:
             alone = fit_units(claim.unit, share.count, self._unclaimed, neighbours.existing())
             if alone.count < share.count:
                 share = msgspec.structs.replace(share, count=alone.count, exact=share.exact and alone.exact)
-        if claim.unit.resolved and (claim.unit.resolved.unenforced or not fit.topology.exact):
+        if not fit.topology.exact or (claim.unit.resolved and claim.unit.resolved.unenforced):
             # More Pods may be bound than are sure to start, and they take younger buffers' room all the same.
             bound = fit_units(msgspec.structs.replace(claim.unit, as_scheduled=True), claim.replicas, free, neighbours)
             self._book_outcome(claim, bound, Contest(bound, free, neighbours, self._contenders), share.count)

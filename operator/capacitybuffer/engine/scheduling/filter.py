@@ -88,7 +88,7 @@ class Total:
     at_best: int = UNLIMITED
     """The most that could start with luck, which younger buffers must reckon with."""
     exact: bool = True
-    """If not, older buffers were charged for what they may never take."""
+    """If not, the unit was held to something that may not come true, so more may fit."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from capacitybuffer.engine.scheduling.filter import Cap, Closed, Filter, OnePerNode, Restriction
+from capacitybuffer.engine.scheduling.filter import Cap, Closed, Filter, OnePerNode, Restriction, Total
 from capacitybuffer.engine.scheduling.neighbours import Neighbours
 from capacitybuffer.engine.scheduling.nodes import UNLIMITED, Match, NodeTable
 from capacitybuffer.model.names import HOSTNAME
@@ -27,11 +27,17 @@ class PodAntiAffinity(Filter):
             yield Closed(_cause(key), neighbours.near(repelling, key), by_pods_on=key)
 
 
-def _closed_by_nominated(unit: Unit, nominated: Neighbours) -> Iterator[Closed]:
+def _closed_by_nominated(unit: Unit, nominated: Neighbours) -> Iterator[Closed | Total]:
     repelled = [(term.topology_key, nominated.selected_by(term)) for term in unit.peer.anti_affinity]
     for key, pods in (*repelled, *nominated.repelling(unit.peer).items()):
         labelled = nominated.table.domains(key)[0] >= 0
-        yield Closed(_cause(key), (pods > 0) & labelled, by_pods_on=HOSTNAME)
+        closed = (pods > 0) & labelled
+        # The scheduler skips this filter for a Pod with no term of its own, unless some bound Pod repels it too.
+        if closed.any() and not (unit.affinity or unit.peer.anti_affinity):
+            yield Total("", UNLIMITED, exact=False)
+            if unit.as_scheduled:
+                continue
+        yield Closed(_cause(key), closed, by_pods_on=HOSTNAME)
 
 
 def _cause(topology_key: str) -> str:
