@@ -4,7 +4,7 @@ import pytest
 
 from capacitybuffer.engine.resolve.needs import needs_of
 from capacitybuffer.model import kinds
-from capacitybuffer.model.names import STAND_IN_ANNOTATION
+from capacitybuffer.model.names import HOSTNAME, STAND_IN_ANNOTATION
 from tests.claim_objects import (
     DISKS,
     MANY,
@@ -24,7 +24,7 @@ from tests.claim_objects import (
     volume,
     with_devices,
 )
-from tests.objects import buffered, message, node, pod, reason, shape, spread, thing
+from tests.objects import buffered, message, node, pod, reason, shape, spread, term, thing, together
 from tests.offline import NOW, only_status, planner_of, statuses, statuses_of
 
 ZONE = "topology.kubernetes.io/zone"
@@ -259,6 +259,24 @@ def test_a_change_to_claims_is_counted_without_matching_the_nodes_again():
     assert list(filter(None, planner.recount())) == [("default", "db")]
     assert statuses_of(planner)["db"]["readyReplicas"] == 5
     assert planner.snapshot.freeze().nodes is table
+
+
+@pytest.mark.parametrize(
+    ("rules", "objects", "warned"),
+    [
+        ({}, bound("s", ONCE), True),
+        ({}, [*bound("s", ONCE), user("p", "a", "s")], True),
+        ({"affinity": together(term(ZONE))}, bound("s", ONCE), True),
+        ({"affinity": together(term(HOSTNAME))}, bound("s", ONCE), False),
+        ({"nodeSelector": {HOSTNAME: "a"}}, bound("s", ONCE), False),
+        ({}, bound("s", ONCE, where=near(HOSTNAME, "a")), False),
+        ({}, bound("s", MANY), False),
+    ],
+)
+def test_the_message_says_when_nothing_keeps_pods_with_their_volume(rules, objects, warned):
+    status = only_status(*NODES, *objects, *buffered("web", shape("500m", volumes=[mount("s")], **rules), 2))
+    assert status["readyReplicas"] == 2
+    assert ("not checked: whether the scheduler picks the one node" in message(status)) == warned
 
 
 def test_older_pods_that_cannot_mount_a_volume_still_take_room():

@@ -12,6 +12,7 @@ from capacitybuffer.engine.claims.draft import Draft, Obstacle
 from capacitybuffer.engine.claims.volumes import VolumeLookup
 from capacitybuffer.model.claims import PodClaims, ResolvedClaims
 from capacitybuffer.model.kinds import DEVICE_KINDS, VOLUME_KINDS, Kind
+from capacitybuffer.model.names import HOSTNAME
 from capacitybuffer.model.snapshot import Snapshot
 from capacitybuffer.model.unit import Unit
 from capacitybuffer.model.volumes import OrdinalClaims
@@ -42,8 +43,22 @@ def with_resolved_claims(unit: Unit, ordinals: OrdinalClaims | None, replicas: i
         return replace(unit, resolved=ResolvedClaims(obstacle=str(obstacle)))
     if (draft.next_ordinals or draft.scatters) and unit.spread:
         draft.unmodelled.append("whether the spread allows the zones that its volumes are given")
+    if draft.unenforced and not _kept_on_one_node(unit, draft):
+        draft.unmodelled.append(
+            "whether the scheduler picks the one node that can mount its ReadWriteOnce volume (Pod affinity would)"
+        )
     unmodelled = tuple(dict.fromkeys([*unit.unmodelled, *draft.unmodelled]))
     return replace(unit, resolved=draft.finish(claims.inline_drivers), unmodelled=unmodelled)
+
+
+def _kept_on_one_node(unit: Unit, draft: Draft) -> bool:
+    """By a rule that the scheduler knows, as it does not know that a volume is attached elsewhere."""
+    rules = unit.node_rules
+    if rules.pinned_to or any(each.key == HOSTNAME for each in rules.selector):
+        return True
+    if any(term.topology_key == HOSTNAME and term.selects(unit.peer, {}) for term in unit.affinity):
+        return True
+    return any(place.names_nodes for place in draft.places if place.cause not in draft.unenforced)
 
 
 def _check_readable(claims: PodClaims, snapshot: Snapshot) -> None:
