@@ -157,7 +157,8 @@ class Run:
         return {"beside_huge_ms": _summary(others), "slowest_probe_ms": max(probes) * 1000}
 
     async def _restart(self) -> Json:
-        await self._until_idle()
+        # Longer than the rest between two recounts, or the last edit would still be owed its write.
+        await self._until_idle(quiet_seconds=10)
         self._plane.stop(self._operator)
         writes = await self._status_writes()
         self._operator = self._start_operator()
@@ -209,11 +210,11 @@ class Run:
             key = self._scale.key(number)
             await self._observer.until(lambda: self._observer.numbers.get(key) == numbers)  # noqa: B023
 
-    async def _until_idle(self) -> None:
+    async def _until_idle(self, quiet_seconds: float = 2) -> None:
         before = -1.0
-        while (now := self._cpu_seconds()) - before > 0.04:
+        while (now := self._cpu_seconds()) - before > 0.02 * quiet_seconds:
             before = now
-            await asyncio.sleep(2)
+            await asyncio.sleep(quiet_seconds)
 
     async def _create(self, kind: Kind[Any], body: Json) -> None:
         await self._client.call("POST", kind.path(body["metadata"].get("namespace", "")), body, patience=PATIENCE)
