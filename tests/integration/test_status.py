@@ -89,7 +89,7 @@ def test_an_idle_or_restarted_operator_writes_nothing(cluster, extra_fields_kept
 
 
 def test_another_writers_condition_survives_a_race(cluster, extra_fields_kept):
-    cluster.create(*buffered("web", shape("1"), 1))
+    cluster.create(node("a", "1"), *buffered("web", shape("1"), 1), pod("filler", shape("1"), "a"))
     cluster.operator()
     assert "Pod injection" in message(cluster.expect("web", replicas=1))
     lost = []
