@@ -10,7 +10,7 @@ demo: .venv/.sandbox
 	@$(BIN)/capacitybuffer sandbox --once
 
 unit: .venv/.dev
-	$(BIN)/pytest tests/unit --numprocesses=auto --dist=worksteal $(ARGS)
+	$(BIN)/pytest tests/unit -m "not thorough" --numprocesses=auto --dist=worksteal $(ARGS)
 
 test: .venv/.dev
 	$(BIN)/pytest $(ARGS)

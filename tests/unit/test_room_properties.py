@@ -18,7 +18,7 @@ from tests.objects import apart, buffered, node, pod, quota, shape, spread, term
 from tests.offline import NOW, only_status, planner_of, statuses, statuses_of
 from tests.unit.placeholder_world import World
 
-SEEDS = range(60)
+SEEDS = [pytest.param(seed, marks=pytest.mark.thorough if seed >= 20 else ()) for seed in range(60)]
 
 
 def worst_order(room, labels, existing, spreads, anti_key):
