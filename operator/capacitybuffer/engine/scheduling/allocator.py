@@ -80,9 +80,9 @@ class Allocator:
         self._namespace_labels = view.namespace_labels
         used = table.matrix(view.pods.usage.items())
         self._unclaimed = table.capacity - used - table.in_use()
-        placeholders = (each.pod for stock in view.placeholders.values() for each in stock.bound)
-        self._without_placeholders = self._unclaimed + table.matrix(usage_of(placeholders).items())
-        bound = (each for stock in view.placeholders.values() for each in stock.bound)
+        bound = [each for stock in view.placeholders.values() for each in stock.bound]
+        placeholders = usage_of(each.pod for each in bound)
+        self._without_placeholders = self._unclaimed + table.matrix(placeholders.items())
         provisional = usage_of(each.pod for each in bound if each.group.deployment.provisional)
         self._without_provisional = self._unclaimed + table.matrix(provisional.items())
         self._daemons = Daemons.of(view, used)
