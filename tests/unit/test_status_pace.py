@@ -1,11 +1,9 @@
-"""Which statuses and Events are written at once, and which wait."""
+"""Which statuses are written at once, and which wait."""
 
-import math
 import random
 
 import pytest
 
-from capacitybuffer.controller.event_series import EventHistory, Series
 from capacitybuffer.controller.status_pace import StatusPace
 
 
@@ -57,18 +55,3 @@ def test_what_is_written_at_once(before, change, at_once):
 
 def test_room_that_comes_and_goes_is_not_written():
     assert shown(RESTLESS + [status(6), status(5)] * 50)[4:] == [status(5)] * 100
-
-
-def test_a_reason_that_keeps_coming_back_is_counted_and_seldom_sent():
-    series = Series("web.1", "Warning", "WaitingForCapacity", "")
-    history, sent = EventHistory("uid", {("Warning", "WaitingForCapacity"): series}), []
-    for now in range(1000):
-        if now < 500:
-            series.observe("", "", now, at_once=False)
-        if history.due(now):
-            sent.append((now, series.count))
-            series.sent(series.count, now)
-    assert sent == [(0, 1), (120, 121), (360, 361), (840, 500)]
-    assert history.seconds_until_due(1000) == math.inf
-    series.observe("after an edit", "", 1000, at_once=True)
-    assert history.due(1000) == [series]

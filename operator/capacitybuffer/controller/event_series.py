@@ -20,17 +20,32 @@ class Series:
     sends: int = 0
     sent_at: float = -math.inf
     due: float = math.inf
+    _sent_count: int = 0
+    _urgent_count: int = 0
+
+    @property
+    def is_urgent(self) -> bool:
+        """If not, it is a mere repeat, and once it is due it waits for its turn among all buffers'."""
+        return self._urgent_count > self._sent_count
 
     def observe(self, message: str, timestamp: str, now: float, at_once: bool) -> None:
         self.message, self.last_seen = message, timestamp
         self.count += 1
-        pause = 0 if at_once or not self.sends else timing.EVENT_REPEAT_BACK_OFF.after(self.sends)
-        self.due = min(self.due, max(now, self.sent_at + pause))
+        if at_once or now > self.sent_at + timing.EVENT_LIFETIME:
+            self.hurry(now)
+        else:
+            self.due = min(self.due, max(now, self.sent_at + timing.EVENT_REPEAT_BACK_OFF.after(self.sends)))
+
+    def hurry(self, now: float) -> None:
+        self._urgent_count, self.due = self.count, min(self.due, now)
 
     def sent(self, count: int, now: float) -> None:
-        self.sent_at = now
+        self.sent_at, self._sent_count = now, count
         self.sends += 1
-        self.due = math.inf if count == self.count else now + timing.EVENT_REPEAT_BACK_OFF.first
+        if count == self.count:
+            self.due = math.inf
+        elif not self.is_urgent:
+            self.due = now + timing.EVENT_REPEAT_BACK_OFF.first
 
 
 @dataclass(slots=True)
@@ -42,8 +57,14 @@ class EventHistory:
     foreign_strategy: str = ""
     """The name of the last Event that said that its strategy is another controller's."""
 
-    def due(self, now: float) -> list[Series]:
-        return [each for each in self.series.values() if each.due <= now]
+    def urgent(self) -> list[Series]:
+        return [each for each in self.series.values() if each.is_urgent]
+
+    def next_repeat(self, now: float) -> Series | None:
+        """Of those that are due, the one that was seen last, since it says most about the buffer as it is."""
+        due = [each for each in self.series.values() if each.due <= now and not each.is_urgent]
+        return max(due, key=lambda each: each.last_seen, default=None)
 
     def seconds_until_due(self, now: float) -> float:
-        return max(0, min((each.due for each in self.series.values()), default=math.inf) - now)
+        """One that is overdue waits for its turn, which will wake the buffer."""
+        return min((each.due - now for each in self.series.values() if each.due > now), default=math.inf)

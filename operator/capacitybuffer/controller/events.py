@@ -1,9 +1,12 @@
 """One Event for each reason. They have a queue of their own, so that no status waits behind one."""
 
+import asyncio
+
 from capacitybuffer import timing
 from capacitybuffer.cache.cluster import Cache
 from capacitybuffer.controller.buffers import Buffers
 from capacitybuffer.controller.event_series import EventHistory, Series
+from capacitybuffer.controller.event_turns import EventTurns
 from capacitybuffer.controller.metrics import Metrics
 from capacitybuffer.controller.queue import Result, WorkQueue
 from capacitybuffer.controller.state import BufferState
@@ -40,9 +43,12 @@ class Events:
         self._cache = cache
         self._buffers = buffers
         self._metrics = metrics
+        self._turns = EventTurns(client.clock)
 
     async def run(self) -> None:
-        await self.queue.serve(self._send_all, self._let_statuses_go_first)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self.queue.serve(self._send_all, self._let_statuses_go_first))
+            tasks.create_task(self._give_repeats_their_turns())
 
     def answer_changed(self, state: BufferState, buffer: Buffer, outcome: Outcome, edited: bool) -> None:
         """A repeat may wait, unless it follows an edit: then someone is likely to be looking."""
@@ -73,6 +79,15 @@ class Events:
         series.observe(printable(message, 1000), now, self._clock.monotonic(), at_once)
         self.queue.add(buffer.key)
 
+    async def _give_repeats_their_turns(self) -> None:
+        while True:
+            state = self._buffers.states.get(await self._turns.next())
+            now = self._clock.monotonic()
+            if state and (series := state.events.next_repeat(now)):
+                series.hurry(now)
+                self._turns.note_event()
+                self.queue.add(state.key)
+
     async def _let_statuses_go_first(self) -> None:
         deadline = self._clock.monotonic() + timing.EVENT_DELAY
         while not self._buffers.queue.idle and self._clock.monotonic() < deadline:
@@ -82,8 +97,9 @@ class Events:
         state, buffer = self._buffers.states.get(key), self._cache[BUFFER].get(key)
         if state is None or buffer is None or buffer.uid != state.events.uid:
             return Result()
-        for series in state.events.due(self._clock.monotonic()):
+        for series in state.events.urgent():
             count = series.count
+            self._turns.note_event()
             with self._metrics.stage("event"):
                 try:
                     await self._send(buffer, series)
@@ -95,7 +111,10 @@ class Events:
                         series.sent(count, self._clock.monotonic())
                         raise
             series.sent(count, self._clock.monotonic())
-        return Result(again_in=state.events.seconds_until_due(self._clock.monotonic()))
+        now = self._clock.monotonic()
+        if state.events.next_repeat(now):
+            self._turns.join(key)
+        return Result(again_in=state.events.seconds_until_due(now))
 
     async def _send(self, buffer: Buffer, series: Series) -> None:
         path = f"/api/v1/namespaces/{buffer.namespace}/events"
