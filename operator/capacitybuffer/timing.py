@@ -162,6 +162,8 @@ RECOUNT_LONGEST_PAUSE = 0.05
 """A recount stands aside for edits, but a stream of them must not starve it."""
 RECOUNT_REST_PER_SECOND = 6
 """Under constant churn, recounts take a seventh of one core."""
+FALLS_REST_PER_SECOND = 2
+"""Lost room matters most, so looking for it may take a third of one core."""
 RECOUNT_LONGEST_REST = 10.0
 """However slow the last recount was, room that is lost must show soon."""
 LONGEST_RECOUNT_AT_ONCE = 0.05

@@ -64,6 +64,80 @@ def test_a_buffer_that_can_spare_the_node_is_not_counted():
     assert list(planner.find_falls()) == []
 
 
+@pytest.mark.parametrize("rules", [{}, {"topologySpreadConstraints": [spread(ZONE, app="web")]}])
+def test_nodes_that_it_could_each_spare_are_a_fall_together(rules):
+    nodes = [node(f"{zone}{number}", "2", labels={ZONE: zone}) for zone in "ab" for number in range(5)]
+    planner, seen = counted(*nodes, *web(4, **rules)), []
+    for each in nodes:
+        apply(planner, each | {"spec": {"unschedulable": True}})
+        falls(planner)
+        seen.append(planner.outcome(WEB).room.ready)
+    assert seen == ([4, 4, 4, 4, 1, 1, 1, 1, 1, 0] if rules else [4] * 8 + [2, 0])
+
+
+@pytest.mark.parametrize("looked", [False, True])
+def test_an_edit_is_not_promised_room_that_has_gone_since_the_last_recount(looked):
+    planner = counted(*NODES, *web(6))
+    apply(planner, pod("p", shape("2"), "a1"))
+    if looked:
+        assert falls(planner) == {WEB: 4}
+    apply(planner, *web(5))
+    assert planner.outcome(WEB).room.ready == 4
+
+
+def test_an_edited_buffer_falls_like_any_other():
+    planner = counted(*NODES, *web(1))
+    apply(planner, *web(6))
+    assert planner.outcome(WEB).room.ready == 6
+    apply(planner, pod("p", shape("2"), "a1"))
+    assert falls(planner) == {WEB: 4}
+
+
+def test_a_recount_promises_no_room_that_has_gone_while_it_ran():
+    planner = counted(*NODES[:2], *web(6))
+    apply(planner, NODES[2])
+    under_way = planner.recount()
+    next(under_way), next(under_way)
+    apply(planner, pod("p", shape("1"), "b1"))
+    assert falls(planner) == {}
+    list(under_way)
+    assert planner.outcome(WEB).room.ready == 5
+
+
+def test_a_look_that_is_cut_short_is_taken_up_by_the_next():
+    names = ["web", "db", "cache"]
+    nodes = [node(name, "2", labels={"pool": name}) for name in names]
+    buffers = [each for name in names for each in buffered(name, shape("1", nodeSelector={"pool": name}), 2)]
+    planner = counted(*nodes, *buffers)
+    apply(planner, *(pod(name, shape("1"), name) for name in names))
+    assert sorted(next(planner.find_falls())[1] for _ in names) == sorted(names)
+    assert not planner.room_may_be_lost
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_buffer_that_has_its_nodes_to_itself_is_never_high_between_recounts(seed):
+    chance = random.Random(seed)
+    nodes = [node(f"n{number}", str(chance.randint(1, 6)), labels={ZONE: f"z{number % 3}"}) for number in range(12)]
+    for rules in ({}, {"affinity": apart(term("kubernetes.io/hostname", "web"))}):
+        objects = {("Node", each["metadata"]["name"]): each for each in nodes}
+        size = chance.randint(1, 12)
+        planner = counted(*nodes, *web(size, **rules))
+        for number in range(30):
+            where = chance.choice(nodes)
+            change = pod(f"p{number}", shape(str(chance.randint(1, 3))), where["metadata"]["name"])
+            if chance.random() < 0.2:
+                change = where | {"spec": {"unschedulable": True}}
+            objects[change["kind"], change["metadata"]["name"]] = change
+            apply(planner, change)
+            if chance.random() < 0.2:
+                size = chance.randint(1, 12)
+                apply(planner, *web(size, **rules))
+            falls(planner)
+            # With no outcome, nothing is written before the recount.
+            ready = planner.outcome(WEB).room.ready if planner.outcome(WEB) else rooms(planner)[WEB].ready
+            assert ready == rooms(planner_of(*objects.values(), *web(size, **rules)))[WEB].ready
+
+
 def test_a_recount_that_began_before_the_loss_does_not_take_the_fall_back():
     planner = counted(*NODES, *web(6))
     under_way = planner.recount()
@@ -84,6 +158,14 @@ def test_a_preempted_placeholder_is_a_fall_and_its_next_step_waits_for_the_recou
     remove(planner, world.placeholders()[0])
     assert falls(planner) == {WEB: 2}
     assert planner.outcome(WEB).room.holding is step
+
+
+def test_a_pod_beside_placeholders_costs_no_look():
+    world = World(random.Random(0), *NODES, *buffered("web", shape("1"), 6, **HOLD))
+    world.settle()
+    planner = counted(*world.objects.values())
+    apply(planner, pod("p", shape(), "a1"))
+    assert list(planner.find_falls()) == []
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -116,4 +198,28 @@ async def test_a_fall_does_not_wait_for_the_rest_after_a_slow_recount():
     bench.recounter.wake()
     await bench.clock.advance(0.01)
     assert ([name for name, _ in bench.runs], bench.planner.outcome(WEB).room.ready) == (["web"], 5)
+    reporting.cancel()
+
+
+@in_a_loop
+async def test_falls_that_one_look_has_no_time_for_are_found_by_the_next():
+    names = [f"app{number}" for number in range(5)]
+    bench = Bench(node("a", "5"), *(each for name in names for each in buffered(name, shape("1"), 1)))
+    slow_down_recounts(bench, 3)
+    bench.recount()
+    find_falls = bench.planner.find_falls
+
+    def slowly():
+        for step in find_falls():
+            bench.clock.seconds += 0.1
+            yield step
+
+    bench.planner.find_falls = slowly
+    reporting = asyncio.create_task(bench.recounter.report_falls())
+    await bench.clock.advance(12)
+    bench.runs.clear()
+    bench.take(pod("p", shape("5"), "a"))
+    bench.recounter.wake()
+    await bench.clock.advance(2)
+    assert sorted(name for name, _ in bench.runs) == names
     reporting.cancel()

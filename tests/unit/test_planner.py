@@ -71,6 +71,9 @@ def test_a_recount_sees_nothing_of_what_arrives_while_it_runs(steps):
     late = [thing("v1", "Namespace", "default", metadata={"labels": {"team": "x"}})]
     late += [pod("hermit", shape("1", labels={"app": "hermit"}, affinity=apart()), "m"), node("new", "2")]
     planner = planner_of(*objects)
+    # So that 7 is no rise, which would be checked against the present, and yet is counted anew.
+    list(planner.recount())
+    apply(planner, node("full", "0"))
     recount = planner.recount()
     list(itertools.islice(recount, steps))
     apply(planner, *late)

@@ -15,6 +15,7 @@ from benchmarks.hard_objects import HardCluster
 from benchmarks.objects import Scale
 from capacitybuffer.cache import occupancy
 from capacitybuffer.engine.scheduling.allocator import Allocator
+from capacitybuffer.engine.scheduling.usage import usage_of
 from capacitybuffer.model.kinds import BUFFER, POD
 from capacitybuffer.model.names import ZONE
 from tests.differential.generator import scenario
@@ -143,6 +144,12 @@ def test_with_placeholders_that_are_bound_and_preempted(seed):
         else:
             cluster.upset(planner)
         check(planner)
+        view = planner.snapshot.freeze()
+        bound = [each for stock in view.placeholders.values() for each in stock.bound]
+        provisional = [each for each in bound if each.group.deployment.provisional]
+        for kept, pods in ((view.used_by_placeholders, bound), (view.used_by_provisional, provisional)):
+            afresh = usage_of(each.pod for each in pods)
+            assert (view.nodes.matrix(kept.items()) == view.nodes.matrix(afresh.items())).all()
 
 
 @pytest.mark.parametrize("seed", SEEDS)

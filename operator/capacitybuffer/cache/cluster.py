@@ -78,13 +78,16 @@ class Cache(Reader):
             self._nodes = PoolTable.declared(node_table(self, self._provider), self._node_pools)
         if asks and (self._supplied is None or self._supplied.asks != asks):
             self._supplied = self._nodes.existing.with_supplies(asks, self)
+        stocks = self.inventory.freeze()
         view = RoomView(
             nodes=self._supplied if asks and self._supplied is not None else self._nodes.existing,
             pools=self._nodes,
             pods=self._pods.freeze(),
             daemon_pods=self._daemon_pods.freeze(),
             daemon_sets=tuple(self[DAEMON_POD].values()),
-            placeholders=self.inventory.freeze(),
+            placeholders=stocks.by_buffer,
+            used_by_placeholders=stocks.usage,
+            used_by_provisional=stocks.provisional_usage,
             namespace_labels={name: namespace.labels for name, namespace in self[NAMESPACE].within("").items()},
         )
         return with_awaited_daemon_pods(view, self._turned_down_daemon_pods)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from capacitybuffer.engine.holding.stock import Stock, take_stock
+from capacitybuffer.engine.scheduling.usage import Usage, charge_all
 from capacitybuffer.model.kinds import AUTOSCALER_EVENT, PLACEHOLDER_DEPLOYMENT, POD, Kind
 from capacitybuffer.model.names import BUFFER_LABEL, Key
 from capacitybuffer.model.placeholder_deployment import PlaceholderDeployment
@@ -18,6 +19,27 @@ class _Objects:
     deployments: dict[str, PlaceholderDeployment] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Stocks:
+    by_buffer: dict[str, Stock] = field(default_factory=dict)
+    usage: Usage = field(default_factory=dict)
+    provisional_usage: Usage = field(default_factory=dict)
+
+    def copy(self) -> "Stocks":
+        return Stocks(self.by_buffer.copy(), self.usage.copy(), self.provisional_usage.copy())
+
+    def put(self, buffer_id: str, stock: Stock | None) -> None:
+        self._charge(self.by_buffer.pop(buffer_id, Stock()), -1)
+        if stock:
+            self.by_buffer[buffer_id] = stock
+            self._charge(stock, 1)
+
+    def _charge(self, stock: Stock, sign: int) -> None:
+        bound = stock.bound
+        charge_all(self.usage, (each.pod for each in bound), sign)
+        charge_all(self.provisional_usage, (each.pod for each in bound if each.group.deployment.provisional), sign)
+
+
 class Inventory:
     def __init__(self, namespace: str) -> None:
         self._namespace = namespace
@@ -25,7 +47,7 @@ class Inventory:
         self._buffer_of_pod: dict[str, str] = {}
         self._events_by_pod: dict[str, dict[str, AutoscalerEvent]] = {}
         self._changed: set[str] = set()
-        self._frozen: dict[str, Stock] = {}
+        self._frozen = Stocks()
 
     def observe(self, kind: Kind[Any], key: Key, old: Any, new: Any) -> bool:
         """Returns whether it concerns some buffer's placeholders."""
@@ -40,18 +62,18 @@ class Inventory:
     def deployments_of(self, buffer_id: str) -> Mapping[str, PlaceholderDeployment]:
         return self._by_buffer.get(buffer_id, _Objects()).deployments
 
-    def freeze(self) -> Mapping[str, Stock]:
-        """By buffer id. Later changes do not show in it."""
+    def freeze(self) -> Stocks:
+        """Later changes do not show in it."""
         if self._changed:
             self._frozen = self._frozen.copy()
         while self._changed:
             buffer_id = self._changed.pop()
             objects = self._by_buffer[buffer_id]
             if objects.pods or objects.deployments:
-                self._frozen[buffer_id] = take_stock(buffer_id, objects.pods, objects.deployments, self._verdict_on)
+                self._frozen.put(buffer_id, take_stock(buffer_id, objects.pods, objects.deployments, self._verdict_on))
             else:
                 del self._by_buffer[buffer_id]
-                self._frozen.pop(buffer_id, None)
+                self._frozen.put(buffer_id, None)
         return self._frozen
 
     def _edit(self, buffer_id: str) -> _Objects:

@@ -38,7 +38,7 @@ class Recounter:
 
     def wake(self) -> None:
         self._woken.set()
-        if self._planner.nodes_with_less_room:
+        if self._planner.room_may_be_lost:
             self._room_may_be_lost.set()
         if not self.is_current:
             self._rest_is_over.set()
@@ -77,7 +77,7 @@ class Recounter:
             if self._planner.room_is_stale:
                 worked += await self._recount_in_slices()
             if self._planner.has_work:
-                self._woken.set()
+                self.wake()
             if not self.is_current:
                 self._interruptions_at_last_count = interruptions
                 self._wake_those_put_off()
@@ -89,14 +89,15 @@ class Recounter:
             await self._room_may_be_lost.wait()
             self._room_may_be_lost.clear()
             if not self.is_current or self._last_cost < timing.CHEAP_RECOUNT:
-                self._planner.nodes_with_less_room.clear()
                 continue
             started = self._clock.monotonic()
             try:
                 self._queue_falls(until=started + timing.LONGEST_RECOUNT_AT_ONCE)
             except Exception:  # The recount will meet the same fault, and name its buffer.
                 log.exception("Cannot look for lost room")
-            await self._clock.sleep((self._clock.monotonic() - started) * timing.RECOUNT_REST_PER_SECOND)
+            if self._planner.room_may_be_lost:
+                self._room_may_be_lost.set()
+            await self._clock.sleep((self._clock.monotonic() - started) * timing.FALLS_REST_PER_SECOND)
 
     def _queue_falls(self, until: float) -> None:
         for key in self._planner.find_falls():

@@ -13,11 +13,13 @@ from capacitybuffer.engine.reader import Change, Reader
 from capacitybuffer.engine.resolve.resolution import Admit, Resolution, is_served, resolve
 from capacitybuffer.engine.resolve.source import Target
 from capacitybuffer.engine.scheduling.allocator import Allocator, Claim, Room
-from capacitybuffer.engine.scheduling.falls import count_alone, no_more_than, node_that_may_lose_room
+from capacitybuffer.engine.scheduling.doubts import Doubts
+from capacitybuffer.engine.scheduling.falls import Alone, no_more_than
 from capacitybuffer.engine.scheduling.fit import Fit
 from capacitybuffer.engine.scheduling.node_table import TABLE_KINDS, prepare_supplies
 from capacitybuffer.engine.scheduling.nodes import NodeTable
 from capacitybuffer.engine.scheduling.recount import Recount
+from capacitybuffer.engine.scheduling.reliance import reliance_of
 from capacitybuffer.engine.scheduling.supply import Ask
 from capacitybuffer.engine.sizer import Sizer
 from capacitybuffer.model.buffer import Buffer
@@ -46,8 +48,11 @@ class Planner:
         """Each is for its buffer's present claim: `_store` drops it when the claim changes."""
         self._recount: Recount | None = None
         """The last that was finished."""
-        self.nodes_with_less_room: set[str] = set()
-        """Those that may have, since `find_falls` last looked."""
+        self._doubts: Doubts | None = None
+        """About `_rooms`."""
+        self._next_doubts: Doubts | None = None
+        """About the rooms of the recount that is under way."""
+        self._alone = Alone(snapshot.freeze)
         self._falls: dict[Key, Room] = {}
         """Found since the last recount began, and so perhaps newer than its result."""
         self._node_changes = 0
@@ -57,6 +62,10 @@ class Planner:
     @property
     def has_work(self) -> bool:
         return self.room_is_stale or self._sizer.has_work
+
+    @property
+    def room_may_be_lost(self) -> bool:
+        return self._doubts is not None and self._doubts.has_work
 
     def resolve_all(self, target_of: Callable[[Buffer], Target], admit: Admit, now: datetime) -> None:
         """For a cluster that was read once. After this, every served buffer has its outcome."""
@@ -101,6 +110,7 @@ class Planner:
         view = self.snapshot.freeze(sorted(self._asks.values(), key=lambda ask: ask.order))
         claims, node_changes = self._claims.copy(), self._node_changes
         recount = Recount(view, claims.values(), self._recount)
+        doubts = self._next_doubts = Doubts(view.nodes, self.config.placeholders.namespace)
         rooms: dict[Key, Room] = {}
         yield from self._sizer.measure_again(view)
         yield None
@@ -111,33 +121,24 @@ class Planner:
                 log.exception("Cannot count the room for %s/%s", *key)
             yield None
         recount.finish()
+        doubts.reliances = recount.reliances()
+        yield from self._check_rises(claims, rooms, doubts)
         for key in self._falls.keys() & rooms.keys():
             rooms[key] = no_more_than(self._falls[key], rooms[key])
         earlier = self._rooms
         self._recount, self._rooms, self._node_changes_in_allocator = recount, rooms, node_changes
+        self._doubts, self._next_doubts = doubts, None
         edited = self._carry_over_edits(claims, answered=earlier)
         yield from [key for key in self._claims if key in edited or self._rooms.get(key) != earlier.get(key)]
 
     def find_falls(self) -> Iterator[Key | None]:
         """Lowers the rooms that are certain to have shrunk. Yields for each buffer that it counts: its key if so.
 
-        It may be left unfinished, but the cluster must not change between its steps.
+        It may be left unfinished, and the next call goes on from there.
         """
-        nodes, self.nodes_with_less_room = self.nodes_with_less_room, set()
-        claims = self._recount.claims_that_need(nodes) if self._recount else []
-        # One that was edited since has been counted anew, or is about to be.
-        unedited = [each for each in claims if self._claims.get(each.key) == each and each.key in self._rooms]
-        current = [(each, self._rooms[each.key]) for each in unedited]
-        if not current:
-            return
-        for claim, alone in count_alone(self.snapshot.freeze(), current):
-            key = claim.key
-            if alone and alone.ready < self._rooms[key].ready:
-                self._rooms[key], self._falls[key] = no_more_than(alone, self._rooms[key]), alone
-                self.room_is_stale = True
-                yield key
-            else:
-                yield None
+        while self._doubts and (key := self._doubts.next_key()):
+            # One that was edited has no room until it has been counted anew.
+            yield key if key in self._rooms and self._lower_if_fallen(key) else None
 
     def outcome(self, key: Key, with_room: bool = True) -> Outcome | None:
         """None for a buffer that is not served or not decided, and while only the next recount can tell its room."""
@@ -160,8 +161,10 @@ class Planner:
 
     def _changed(self, change: Change) -> None:
         self.room_is_stale |= change.affects_room
-        if self._recount and (node := node_that_may_lose_room(change, self.config.placeholders.namespace)):
-            self.nodes_with_less_room.add(node)
+        if change.affects_room:
+            self._alone = Alone(self.snapshot.freeze)
+            for doubts in filter(None, (self._doubts, self._next_doubts)):
+                doubts.observe(change)
         if change.kind in TABLE_KINDS:
             self._node_changes += 1
         self._sizer.observe(change)
@@ -203,14 +206,35 @@ class Planner:
         allocator = self._last_allocator()
         if key in self._asks and self._asks[key] not in allocator.table.asks:
             return None  # Its volumes and devices have no rows yet.
-        room = allocator.count_if_quick(self._claims[key])
-        if room is None:
+        counted = allocator.count_if_quick(self._claims[key])
+        if counted is None:
             return None
+        room, fit = counted
         # A shortage may be no more than a node that joined since, and would send users looking for a mistake.
         if room.shortage and self._node_changes != self._node_changes_in_allocator:
             return None
         self._rooms[key] = room
-        return room
+        assert self._doubts is not None
+        self._doubts.reliances[key] = reliance_of(self._claims[key], room, fit, allocator.view)
+        if self._doubts.is_in_doubt(key):
+            self._lower_if_fallen(key)
+        return self._rooms[key]
+
+    def _lower_if_fallen(self, key: Key) -> bool:
+        fall = self._alone.fall_from(self._claims[key], self._rooms[key])
+        if fall:
+            self._rooms[key], self._falls[key] = no_more_than(fall, self._rooms[key]), fall
+            self.room_is_stale = True
+        return fall is not None
+
+    def _check_rises(self, claims: dict[Key, Claim], rooms: dict[Key, Room], doubts: Doubts) -> Iterator[None]:
+        """A recount must not promise room that has gone while it ran."""
+        alone = self._alone
+        for key in list(filter(doubts.is_in_doubt, rooms)):
+            if key not in self._rooms or rooms[key].ready > self._rooms[key].ready:
+                if fall := alone.fall_from(claims[key], rooms[key]):
+                    rooms[key] = no_more_than(fall, rooms[key])
+                yield None
 
     def _carry_over_edits(self, counted: dict[Key, Claim], answered: dict[Key, Room]) -> set[Key]:
         """Brings a finished recount up to the claims that changed while it ran. Returns their keys."""

@@ -80,11 +80,8 @@ class Allocator:
         self._namespace_labels = view.namespace_labels
         used = table.matrix(view.pods.usage.items())
         self._unclaimed = table.capacity - used - table.in_use()
-        bound = [each for stock in view.placeholders.values() for each in stock.bound]
-        placeholders = usage_of(each.pod for each in bound)
-        self._without_placeholders = self._unclaimed + table.matrix(placeholders.items())
-        provisional = usage_of(each.pod for each in bound if each.group.deployment.provisional)
-        self._without_provisional = self._unclaimed + table.matrix(provisional.items())
+        self._without_placeholders = self._unclaimed + table.matrix(view.used_by_placeholders.items())
+        self._without_provisional = self._unclaimed + table.matrix(view.used_by_provisional.items())
         self._daemons = Daemons.of(view, used)
         self.pools = Pools(view)
         self._nominated = {priority: table.matrix(usage.items()) for priority, usage in view.pods.nominated.items()}
@@ -112,14 +109,14 @@ class Allocator:
     def count(self, claim: Claim) -> tuple[Room, Fit]:
         return self._metered(claim, work.Meter(work.MOST_STEPS))
 
-    def count_if_quick(self, claim: Claim) -> Room | None:
+    def count_if_quick(self, claim: Claim) -> tuple[Room, Fit] | None:
         """None for one that must wait for a recount, which yields to the event loop between buffers."""
         meter = work.Meter(work.MOST_STEPS // _SHARE_AT_ONCE)
-        room = self._metered(claim, meter)[0]
+        counted = self._metered(claim, meter)
         if meter.was_cut:
             self.withdraw(claim.order)
             return None
-        return room
+        return counted
 
     def bookings_of(self, order: Order) -> list[Booking]:
         parts = self._subsets.parts_of(order)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from capacitybuffer.engine.scheduling.nodes import Ints, Mask, NodeTable
 from capacitybuffer.engine.scheduling.peers import PeerIndex
-from capacitybuffer.engine.scheduling.usage import charge, usage_of
+from capacitybuffer.engine.scheduling.usage import charge
 from capacitybuffer.engine.scheduling.view import PodsOnNodes, RoomView
 from capacitybuffer.model.placement import ABOVE_ALL, Peer, PodTerm, owned_by_daemon_set
 from capacitybuffer.model.pod import Pod
@@ -29,8 +29,7 @@ def with_awaited_daemon_pods(view: RoomView, turned_down: PeerIndex[str]) -> Roo
     if not missing:
         return view
     when_new = table.capacity - table.matrix(view.daemon_pods.usage.items())
-    placeholders = usage_of(each.pod for stock in view.placeholders.values() for each in stock.bound)
-    free = table.capacity - table.matrix(view.pods.usage.items()) + table.matrix(placeholders.items())
+    free = table.capacity - table.matrix(view.pods.usage.items()) + table.matrix(view.used_by_placeholders.items())
     pods, daemon_pods, awaited = branch(view.pods), branch(view.daemon_pods), {}
     for daemon, nodes in missing:
         nodes &= fits(daemon, table, when_new, view.daemon_pods.peers)

@@ -4,14 +4,15 @@ Every other buffer keeps its answer, and its units are booked as they were. So t
 would be after counting all of them.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from capacitybuffer.engine.scheduling.allocator import Allocator, Booking, Claim, Room
 from capacitybuffer.engine.scheduling.disturbance import Disturbance
-from capacitybuffer.engine.scheduling.falls import bits_of, nodes_it_cannot_spare
+from capacitybuffer.engine.scheduling.reliance import ON_NOTHING, Reliance, reliance_of
 from capacitybuffer.engine.scheduling.view import RoomView
 from capacitybuffer.model.buffer import Order
+from capacitybuffer.model.names import Key
 from capacitybuffer.model.unit import Unit
 
 
@@ -22,7 +23,7 @@ class _Count:
     """None if the count failed."""
     bookings: Sequence[Booking]
     consulted: Sequence[Unit] | None
-    needed_nodes: int
+    reliance: Reliance
 
 
 class Recount:
@@ -45,14 +46,14 @@ class Recount:
             self.allocator.book_again(earlier.bookings)
             self._counts[claim.order] = earlier
             return earlier.room
-        room, needed_nodes = None, 0
+        room, reliance = None, ON_NOTHING
         try:
             room, fit = self.allocator.count(claim)
-            needed_nodes = nodes_it_cannot_spare(claim, room, fit, self.allocator.view)
+            reliance = reliance_of(claim, room, fit, self.allocator.view)
             return room
         finally:
             bookings = self.allocator.bookings_of(claim.order)
-            count = _Count(claim, room, bookings, self.allocator.consulted, needed_nodes)
+            count = _Count(claim, room, bookings, self.allocator.consulted, reliance)
             self._counts[claim.order] = count
             before = earlier.bookings if earlier else ()
             if self._disturbance and not _alike(before, count.bookings):
@@ -62,9 +63,8 @@ class Recount:
         """Lets go of the last recount."""
         self._disturbance, self._earlier, self._earlier_stocks = None, {}, {}
 
-    def claims_that_need(self, nodes: Iterable[str]) -> list[Claim]:
-        bits = bits_of(nodes, self.allocator.table)
-        return [count.claim for count in self._counts.values() if count.needed_nodes & bits]
+    def reliances(self) -> dict[Key, Reliance]:
+        return {count.claim.key: count.reliance for count in self._counts.values()}
 
     def _still_holds(self, count: _Count, claim: Claim) -> bool:
         if self._disturbance is None or count.consulted is None or count.claim != claim:

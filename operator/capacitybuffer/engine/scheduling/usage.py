@@ -11,14 +11,18 @@ Usage = dict[str, dict[str, int]]
 
 
 def usage_of(pods: Iterable[Pod]) -> Usage:
-    """Pods that are alike are added up first, since a buffer may have thousands."""
     usage: Usage = {}
+    charge_all(usage, pods, 1)
+    return usage
+
+
+def charge_all(usage: Usage, pods: Iterable[Pod], sign: int) -> None:
+    """Pods that are alike are added up first, since a buffer may have thousands."""
     alike: dict[tuple[str, int, bool, bool], list[Pod]] = {}
     for pod in pods:
         alike.setdefault((pod.node, id(pod.requests), pod.host_network, pod.bound), []).append(pod)
     for group in alike.values():
-        charge(usage, group[0], len(group))
-    return usage
+        charge(usage, group[0], sign * len(group))
 
 
 def charge(usage: Usage, pod: Pod, sign: int) -> None:

@@ -48,6 +48,9 @@ class RoomView:
     daemon_sets: Sequence[Unit]
     placeholders: Mapping[str, Stock]
     """By buffer id."""
+    used_by_placeholders: Usage
+    used_by_provisional: Usage
+    """It is part of `used_by_placeholders`, as that is of `pods.usage`."""
     namespace_labels: NamespaceLabels
     awaited: Mapping[str, Mask] = field(default_factory=dict)
     """By DaemonSet, the nodes on which `pods` has one of its Pods that is still to come."""
