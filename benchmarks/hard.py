@@ -10,7 +10,7 @@ from benchmarks.bare import PATIENCE, sixteen_at_a_time
 from benchmarks.hard_objects import HardCluster
 from benchmarks.harness import Harness, beside, summary, timed
 from benchmarks.objects import Scale
-from benchmarks.probe_pool import ProbePool
+from benchmarks.probe_pool import PROBE_NAMESPACE, ProbePool
 from capacitybuffer.kube.client import MERGE_PATCH, ApiError, Client
 from capacitybuffer.model.kinds import BUFFER, DEPLOYMENT, NODE, POD, POD_TEMPLATE, QUOTA
 from capacitybuffer.model.names import PLACEHOLDER_PODS
@@ -21,6 +21,7 @@ PODS_REPLACED_PER_SECOND = 10
 SECONDS_BETWEEN_NODES = 10
 SECONDS_BETWEEN_SCRAPES = 15
 _LONGEST_FILLING = 300
+_PROBE_BUFFERS = 3
 
 
 class HardLoad(Harness):
@@ -28,7 +29,10 @@ class HardLoad(Harness):
         """The load runs for half of `seconds` unmeasured, then for `seconds`, then for `samples` losses of room."""
         super().__init__(plane, client)
         self._cluster, self._scale, self._seconds = HardCluster(scale), scale, seconds
-        self._probes = ProbePool(nodes=2 * samples)
+        self._probes = ProbePool("probe", units=2 * samples)
+        # Each of its losses takes a recount, so it has fewer.
+        few = max(2, samples // 3)
+        self._contested = ProbePool("contested", units=few, older_units=few)
         self._pod_numbers = list(range(scale.pods))
         self._spare_nodes = itertools.count(scale.nodes)
         self._replaced = self._events = 0
@@ -43,18 +47,20 @@ class HardLoad(Harness):
         return cases
 
     async def _populate(self) -> None:
-        cluster, probes = self._cluster, self._probes
-        await self._create_namespaces([*(each["metadata"]["name"] for each in cluster.namespaces()), probes.key[0]])
+        cluster, pools = self._cluster, (self._probes, self._contested)
+        await self._create_namespaces([*(each["metadata"]["name"] for each in cluster.namespaces()), PROBE_NAMESPACE])
         for kind, bodies in (
-            (NODE, itertools.chain(cluster.nodes(), probes.nodes())),
+            (NODE, itertools.chain(cluster.nodes(), *(pool.nodes() for pool in pools))),
             (POD, cluster.pods()),
             (DEPLOYMENT, cluster.deployments()),
             (QUOTA, cluster.quotas()),
             (BUFFER, cluster.buffers()),
         ):
             await sixteen_at_a_time(lambda body: self._create(kind, body), bodies)  # noqa: B023
-        await self._create(POD_TEMPLATE, probes.template())
-        await self._create(BUFFER, probes.buffer())
+        for pool in pools:
+            await self._create(POD_TEMPLATE, pool.template())
+            for buffer in pool.buffers():
+                await self._create(BUFFER, buffer)
         self._plane.start_controllers()
         while not all(each["status"].get("used") for each in (await self._client.call("GET", QUOTA.path()))["items"]):
             await asyncio.sleep(1)
@@ -64,23 +70,27 @@ class HardLoad(Harness):
         await sixteen_at_a_time(
             lambda key: self._client.call("PATCH", BUFFER.path(*key), change, MERGE_PATCH), list(self._observer.numbers)
         )
-        await self._client.call("DELETE", POD.path(self._probes.key[0]), {"gracePeriodSeconds": 0}, patience=PATIENCE)
-        await sixteen_at_a_time(lambda number: self._cordon(number, False), range(self._probes.size))
+        await self._client.call("DELETE", POD.path(PROBE_NAMESPACE), {"gracePeriodSeconds": 0}, patience=PATIENCE)
+        for pool in (self._probes, self._contested):
+            for number in range(pool.units):
+                await self._cordon(pool, number, unschedulable=False)
 
     async def _case(self, holds_room: bool) -> Json:
         self._start_operator()
-        await self._until_answered(self._scale.buffers + 1)
+        await self._until_answered(self._scale.buffers + _PROBE_BUFFERS)
         await self._until_filled()
         path = DEPLOYMENT.path(*self._scale.key(0))
         result: Json = {"round_trip_ms": summary([await timed(self._client.call("GET", path)) for _ in range(200)])}
         async with self._under_load():
             await asyncio.sleep(self._seconds / 2)
             result |= await self._rates()
-            nodes = range(self._probes.size)
-            result["cordon_ms"] = summary([await self._lose_room(self._cordon, each) for each in nodes[::2]])
+            nodes = range(self._probes.units)
+            result["cordon_ms"] = await self._time_losses(self._cordon, self._probes, nodes[::2])
+            contested = self._contested
             # A placeholder gives way only to the scheduler, whose queue would be measured and not the operator.
             if not holds_room:
-                result["pod_ms"] = summary([await self._lose_room(self._occupy, each) for each in nodes[1::2]])
+                result["pod_ms"] = await self._time_losses(self._occupy, self._probes, nodes[1::2])
+                result["contested_ms"] = await self._time_losses(self._occupy, contested, range(contested.units))
         result["peak_mib"] = self._memory_mib("VmHWM")
         self._plane.stop(self._operator)
         return result
@@ -92,7 +102,7 @@ class HardLoad(Harness):
         while numbers != before and time.perf_counter() < deadline:
             before = dict(numbers)
             await asyncio.sleep(self._seconds / 12)
-        await self._observer.until(lambda: numbers[self._probes.key][1] == self._probes.size)
+        await self._observer.until(lambda: numbers[self._probes.key][1] == self._probes.units)
 
     async def _rates(self) -> Json:
         async def totals() -> list[float]:
@@ -109,21 +119,25 @@ class HardLoad(Harness):
             "cores": cpu / elapsed,
         }
 
-    async def _lose_room(self, take: Callable[[int], Awaitable[None]], node: int) -> float:
-        """From sending the change to seeing fewer ready units on a watch."""
-        await asyncio.sleep(self._chance.uniform(0.2, 1))
-        numbers, key = self._observer.numbers, self._probes.key
-        before, started = numbers[key], time.perf_counter()
-        await take(node)
-        await self._observer.until(lambda: numbers[key] != before)
-        return time.perf_counter() - started
+    async def _time_losses(
+        self, take: Callable[[ProbePool, int], Awaitable[None]], pool: ProbePool, nodes: range
+    ) -> dict[str, float]:
+        """From sending each change to seeing fewer ready units on a watch."""
+        numbers, seconds = self._observer.numbers, []
+        for node in nodes:
+            await asyncio.sleep(self._chance.uniform(0.2, 1))
+            before, started = numbers[pool.key], time.perf_counter()
+            await take(pool, node)
+            await self._observer.until(lambda: numbers[pool.key] != before)  # noqa: B023
+            seconds.append(time.perf_counter() - started)
+        return summary(seconds)
 
-    async def _cordon(self, node: int, unschedulable: bool = True) -> None:
+    async def _cordon(self, pool: ProbePool, node: int, unschedulable: bool = True) -> None:
         change = {"spec": {"unschedulable": unschedulable}}
-        await self._client.call("PATCH", NODE.path(name=self._probes.node_name(node)), change, MERGE_PATCH, PATIENCE)
+        await self._client.call("PATCH", NODE.path(name=pool.node_name(node)), change, MERGE_PATCH, PATIENCE)
 
-    async def _occupy(self, node: int) -> None:
-        await self._create(POD, self._probes.pod_on(node))
+    async def _occupy(self, pool: ProbePool, node: int) -> None:
+        await self._create(POD, pool.pod_on(node))
 
     @contextlib.asynccontextmanager
     async def _under_load(self) -> AsyncIterator[None]:

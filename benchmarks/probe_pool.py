@@ -6,35 +6,43 @@ from capacitybuffer.model.kinds import BUFFER
 from capacitybuffer.model.wire import Json
 from capacitybuffer.sandbox.nodes import node_object
 
-_POD_SPEC = {
-    "nodeSelector": {"pool": "probe"},
-    "tolerations": [{"key": "probe", "operator": "Exists"}],
-    "containers": [{"name": "app", "image": "app", "resources": {"requests": {"cpu": "1"}}}],
-}
+PROBE_NAMESPACE = "team-probe"
 
 
 class ProbePool:
-    key = "team-probe", "probe"
-
-    def __init__(self, nodes: int) -> None:
-        self.size = nodes
-        self._metadata = {"namespace": self.key[0], "name": self.key[1]}
+    def __init__(self, name: str, units: int, older_units: int = 0) -> None:
+        """With `older_units`, an older buffer has that many more nodes of the same pool."""
+        self.key, self.units = (PROBE_NAMESPACE, name), units
+        self._name, self._older_units = name, older_units
+        self._pod_spec = {
+            "nodeSelector": {"pool": name},
+            "tolerations": [{"key": "probe", "operator": "Exists"}],
+            "containers": [{"name": "app", "image": "app", "resources": {"requests": {"cpu": "1"}}}],
+        }
 
     def node_name(self, number: int) -> str:
-        return f"probe-{number}"
+        return f"{self._name}-{number}"
 
     def nodes(self) -> Iterator[Json]:
-        for number in range(self.size):
-            node = node_object(self.node_name(number), {"cpu": "1", "memory": "1Gi", "pods": "110"}, {"pool": "probe"})
+        allocatable = {"cpu": "1", "memory": "1Gi", "pods": "110"}
+        for number in range(self.units + self._older_units):
+            node = node_object(self.node_name(number), allocatable, {"pool": self._name})
             yield node | {"spec": {"taints": [{"key": "probe", "effect": "NoSchedule"}]}}
 
     def template(self) -> Json:
-        return {"metadata": self._metadata, "template": {"spec": _POD_SPEC}}
+        return {"metadata": _named(self._name), "template": {"spec": self._pod_spec}}
 
-    def buffer(self) -> Json:
-        spec = {"podTemplateRef": {"name": self.key[1]}, "replicas": self.size}
-        return {"apiVersion": BUFFER.api_version, "kind": BUFFER.name, "metadata": self._metadata, "spec": spec}
+    def buffers(self) -> Iterator[Json]:
+        """Oldest first, and so named, since names settle a tie."""
+        for name, units in ((f"ahead-of-{self._name}", self._older_units), (self._name, self.units)):
+            if units:
+                spec = {"podTemplateRef": {"name": self._name}, "replicas": units}
+                yield {"apiVersion": BUFFER.api_version, "kind": BUFFER.name, "metadata": _named(name), "spec": spec}
 
     def pod_on(self, number: int) -> Json:
         name = self.node_name(number)
-        return {"metadata": self._metadata | {"name": name}, "spec": _POD_SPEC | {"nodeName": name}}
+        return {"metadata": _named(name), "spec": self._pod_spec | {"nodeName": name}}
+
+
+def _named(name: str) -> Json:
+    return {"namespace": PROBE_NAMESPACE, "name": name}
