@@ -5,9 +5,10 @@ import random
 
 import pytest
 
+from capacitybuffer.engine.scheduling.rivals import MOST_RIVALS
 from capacitybuffer.model.kinds import NODE
 from capacitybuffer.model.names import ZONE
-from tests.objects import HOLD, apart, buffered, node, pod, shape, spread, term
+from tests.objects import HOLD, apart, buffered, node, on_nodes, pod, shape, spread, term
 from tests.offline import planner_of
 from tests.unit.fake_clock import in_a_loop
 from tests.unit.placeholder_world import World
@@ -102,6 +103,31 @@ def test_a_recount_promises_no_room_that_has_gone_while_it_ran():
     assert falls(planner) == {}
     list(under_way)
     assert planner.outcome(WEB).room.ready == 5
+
+
+def in_pools(name, replicas, *pools):
+    placement = on_nodes({"matchExpressions": [{"key": "pool", "operator": "In", "values": list(pools)}]})
+    return buffered(name, shape("1", affinity=placement), replicas)
+
+
+@pytest.mark.parametrize(
+    ("older", "found"),
+    [
+        (in_pools("a", 3, "own") + in_pools("b", 7, "own"), {WEB: 9}),
+        (in_pools("a", 10, "own", "other"), {WEB: 9}),
+        (in_pools("a", 5, "own"), {}),
+        (in_pools("a", 10, "own") + [each for n in range(20) for each in in_pools(f"b{n}", 1, "other")], {WEB: 9}),
+        ([each for n in range(MOST_RIVALS + 2) for each in in_pools(f"a{n}", 1, "own")], {}),
+    ],
+    ids=["two", "one with more nodes", "room for both", "a crowd elsewhere", "too many"],
+)
+def test_a_fall_behind_a_few_older_buffers(older, found):
+    nodes = [node(f"{pool}{number}", "5", labels={"pool": pool}) for pool in ("own", "other") for number in range(4)]
+    planner = counted(*nodes, *older, *in_pools("web", 10, "own"))
+    assert planner.outcome(WEB).room.ready == 10
+    apply(planner, pod("p", shape("1"), "own0"))
+    assert falls(planner) == found
+    assert not found or planner.outcome(WEB).room == rooms(planner)[WEB]
 
 
 def test_a_look_that_is_cut_short_is_taken_up_by_the_next():

@@ -14,7 +14,7 @@ from capacitybuffer.engine.resolve.resolution import Admit, Resolution, is_serve
 from capacitybuffer.engine.resolve.source import Target
 from capacitybuffer.engine.scheduling.allocator import Allocator, Claim, Room
 from capacitybuffer.engine.scheduling.doubts import Doubts
-from capacitybuffer.engine.scheduling.falls import Alone, no_more_than
+from capacitybuffer.engine.scheduling.falls import SpotCheck, no_more_than
 from capacitybuffer.engine.scheduling.fit import Fit
 from capacitybuffer.engine.scheduling.node_table import TABLE_KINDS, prepare_supplies
 from capacitybuffer.engine.scheduling.nodes import NodeTable
@@ -52,7 +52,7 @@ class Planner:
         """About `_rooms`."""
         self._next_doubts: Doubts | None = None
         """About the rooms of the recount that is under way."""
-        self._alone = Alone(snapshot.freeze)
+        self._spot_check = SpotCheck(snapshot.freeze)
         self._falls: dict[Key, Room] = {}
         """Found since the last recount began, and so perhaps newer than its result."""
         self._node_changes = 0
@@ -117,11 +117,11 @@ class Planner:
         for key in sorted(claims, key=lambda key: claims[key].order):
             try:
                 rooms[key] = recount.room_for(claims[key])
+                doubts.add(claims[key], recount.reliance(claims[key]))
             except Exception:
                 log.exception("Cannot count the room for %s/%s", *key)
             yield None
         recount.finish()
-        doubts.reliances = recount.reliances()
         yield from self._check_rises(claims, rooms, doubts)
         for key in self._falls.keys() & rooms.keys():
             rooms[key] = no_more_than(self._falls[key], rooms[key])
@@ -162,7 +162,7 @@ class Planner:
     def _changed(self, change: Change) -> None:
         self.room_is_stale |= change.affects_room
         if change.affects_room:
-            self._alone = Alone(self.snapshot.freeze)
+            self._spot_check = SpotCheck(self.snapshot.freeze)
             for doubts in filter(None, (self._doubts, self._next_doubts)):
                 doubts.observe(change)
         if change.kind in TABLE_KINDS:
@@ -215,13 +215,15 @@ class Planner:
             return None
         self._rooms[key] = room
         assert self._doubts is not None
-        self._doubts.reliances[key] = reliance_of(self._claims[key], room, fit, allocator.view)
+        self._doubts.update(key, reliance_of(self._claims[key], room, fit, allocator.view))
         if self._doubts.is_in_doubt(key):
             self._lower_if_fallen(key)
         return self._rooms[key]
 
     def _lower_if_fallen(self, key: Key) -> bool:
-        fall = self._alone.fall_from(self._claims[key], self._rooms[key])
+        assert self._doubts is not None
+        rivals = filter(None, map(self._claims.get, self._doubts.rivals_of(key)))
+        fall = self._spot_check.fall_from(self._claims[key], self._rooms[key], rivals)
         if fall:
             self._rooms[key], self._falls[key] = no_more_than(fall, self._rooms[key]), fall
             self.room_is_stale = True
@@ -229,10 +231,11 @@ class Planner:
 
     def _check_rises(self, claims: dict[Key, Claim], rooms: dict[Key, Room], doubts: Doubts) -> Iterator[None]:
         """A recount must not promise room that has gone while it ran."""
-        alone = self._alone
+        spot_check = self._spot_check
         for key in list(filter(doubts.is_in_doubt, rooms)):
             if key not in self._rooms or rooms[key].ready > self._rooms[key].ready:
-                if fall := alone.fall_from(claims[key], rooms[key]):
+                rivals = [claims[each] for each in doubts.rivals_of(key)]
+                if fall := spot_check.fall_from(claims[key], rooms[key], rivals):
                     rooms[key] = no_more_than(fall, rooms[key])
                 yield None
 

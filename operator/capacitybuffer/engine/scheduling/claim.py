@@ -25,6 +25,11 @@ class Claim(Struct, frozen=True):
         _, name, namespace = self.order
         return namespace, name
 
+    @property
+    def needs_a_recount(self) -> bool:
+        """Policies, volumes and devices are not checked between recounts."""
+        return bool(self.routing or self.unit.resolved)
+
 
 class Routed(Struct, frozen=True):
     """What a scheduling policy makes of a claim."""

@@ -1,8 +1,10 @@
 """Which counts are in doubt, because nodes on which they rest may have lost room since they were made."""
 
 from capacitybuffer.engine.reader import Change
+from capacitybuffer.engine.scheduling.claim import Claim
 from capacitybuffer.engine.scheduling.nodes import NodeTable
 from capacitybuffer.engine.scheduling.reliance import ON_NOTHING, Losses, Reliance, bits_of
+from capacitybuffer.engine.scheduling.rivals import Rivalries
 from capacitybuffer.model.kinds import NODE, POD
 from capacitybuffer.model.names import Key
 
@@ -11,7 +13,9 @@ class Doubts:
     """For the counts on one view, from the moment that it is frozen."""
 
     def __init__(self, table: NodeTable, placeholder_namespace: str) -> None:
-        self.reliances: dict[Key, Reliance] = {}
+        self._reliances: dict[Key, Reliance] = {}
+        self._rivalries = Rivalries(table)
+        self._rivals: dict[Key, tuple[Claim, ...]] = {}
         self._table = table
         self._placeholder_namespace = placeholder_namespace
         self._lost = Losses()
@@ -22,6 +26,19 @@ class Doubts:
     @property
     def has_work(self) -> bool:
         return bool(self._waiting) or self._newly_lost != Losses()
+
+    def add(self, claim: Claim, reliance: Reliance) -> None:
+        """For each of a recount's claims, oldest first."""
+        rivals = self._rivalries.join(claim)
+        if rivals and not claim.placeholder:
+            self._rivals[claim.key] = rivals
+        self.update(claim.key, reliance)
+
+    def update(self, key: Key, reliance: Reliance) -> None:
+        self._reliances[key] = reliance.behind(sum(each.replicas for each in self._rivals.get(key, ())))
+
+    def rivals_of(self, key: Key) -> list[Key]:
+        return [each.key for each in self._rivals.get(key, ())]
 
     def observe(self, change: Change) -> None:
         """A placeholder takes its room along when it goes. Any other Pod takes free room when it comes."""
@@ -37,13 +54,13 @@ class Doubts:
             losses.held |= held
 
     def is_in_doubt(self, key: Key) -> bool:
-        return self.reliances.get(key, ON_NOTHING).is_shaken_by(self._lost)
+        return self._reliances.get(key, ON_NOTHING).is_shaken_by(self._lost)
 
     def next_key(self) -> Key | None:
         """Each in doubt comes once for each loss that concerns it, the longest waiting first."""
         new, self._newly_lost = self._newly_lost, Losses()
         if new != Losses():
-            concerned = [key for key, each in self.reliances.items() if each.roomy & new.free or each.held & new.held]
+            concerned = [key for key, each in self._reliances.items() if each.roomy & new.free or each.held & new.held]
             self._waiting |= dict.fromkeys(filter(self.is_in_doubt, concerned))
         key = next(iter(self._waiting), None)
         if key:

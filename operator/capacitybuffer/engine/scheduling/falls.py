@@ -1,10 +1,10 @@
 """Falls in ready units that are certain before the next recount, which on a large cluster is seconds away.
 
-No buffer gets more than it would with the cluster to itself. So when nodes that it could not spare lose room, it is
-counted alone, and a lower count stands at once. What older buffers then take from it is left to the recount.
+When nodes that a buffer could not spare lose room, it is counted behind its few older rivals, and a lower count stands
+at once. Where they are many it is counted alone, which is the most that it can get, and the recount does the rest.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import msgspec
@@ -15,18 +15,23 @@ from capacitybuffer.engine.scheduling.allocator import Allocator, Claim, Room
 from capacitybuffer.engine.scheduling.view import RoomView
 
 
-class Alone:
+class SpotCheck:
     """Counts on the cluster as it is when it is first asked."""
 
     def __init__(self, freeze: Callable[[], RoomView]) -> None:
         self._freeze = freeze
 
-    def fall_from(self, claim: Claim, room: Room) -> Room | None:
+    def fall_from(self, claim: Claim, room: Room, rivals: Iterable[Claim]) -> Room | None:
         """None if it may have as much as that, or if the count would take long."""
         if claim.placeholder and self._placeholders_in_reach(claim) >= room.ready:
             return None  # This quick look spares most counts.
-        counted = self._allocator.count_if_quick(claim)
-        self._allocator.withdraw(claim.order)
+        in_order = [*(each for each in rivals if each.order < claim.order and not each.needs_a_recount), claim]
+        try:
+            for each in in_order:
+                counted = self._allocator.count_if_quick(each)
+        finally:
+            for each in in_order:
+                self._allocator.withdraw(each.order)
         return counted[0] if counted and counted[0].ready < room.ready else None
 
     def _placeholders_in_reach(self, claim: Claim) -> int:
@@ -44,6 +49,6 @@ class Alone:
         return Allocator(self._view)
 
 
-def no_more_than(alone: Room, room: Room) -> Room:
+def no_more_than(fall: Room, room: Room) -> Room:
     """Its placeholders' next step stays, since that must heed the other buffers."""
-    return msgspec.structs.replace(alone, holding=room.holding) if alone.ready < room.ready else room
+    return msgspec.structs.replace(fall, holding=room.holding) if fall.ready < room.ready else room

@@ -117,6 +117,12 @@ class Match:
     def selected_bits(self) -> int:
         return int.from_bytes(np.packbits(self.selected).tobytes())
 
+    @cached_property
+    def usable_bits(self) -> int:
+        usable = np.zeros_like(self.selected)
+        usable[self.usable] = True
+        return int.from_bytes(np.packbits(usable).tobytes())
+
 
 class NodeTable:
     def __init__(

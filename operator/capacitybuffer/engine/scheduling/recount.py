@@ -12,7 +12,6 @@ from capacitybuffer.engine.scheduling.disturbance import Disturbance
 from capacitybuffer.engine.scheduling.reliance import ON_NOTHING, Reliance, reliance_of
 from capacitybuffer.engine.scheduling.view import RoomView
 from capacitybuffer.model.buffer import Order
-from capacitybuffer.model.names import Key
 from capacitybuffer.model.unit import Unit
 
 
@@ -63,8 +62,8 @@ class Recount:
         """Lets go of the last recount."""
         self._disturbance, self._earlier, self._earlier_stocks = None, {}, {}
 
-    def reliances(self) -> dict[Key, Reliance]:
-        return {count.claim.key: count.reliance for count in self._counts.values()}
+    def reliance(self, claim: Claim) -> Reliance:
+        return self._counts[claim.order].reliance
 
     def _still_holds(self, count: _Count, claim: Claim) -> bool:
         if self._disturbance is None or count.consulted is None or count.claim != claim:

@@ -4,7 +4,7 @@ Sets of nodes are the bits of an integer, by the table that the count was made o
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,13 +40,19 @@ class Reliance:
             return True
         return (self.roomy & lost.free).bit_count() > self.spare
 
+    def behind(self, older_units: int) -> "Reliance":
+        """Each of them may take one of its nodes."""
+        if older_units > self.spare:
+            return replace(self, needed=self.roomy, spare=0)
+        return replace(self, spare=self.spare - older_units) if older_units else self
+
 
 ON_NOTHING = Reliance()
 
 
 def reliance_of(claim: Claim, room: Room, fit: Fit, view: RoomView) -> Reliance:
-    if not room.ready or claim.routing or claim.unit.resolved:
-        return ON_NOTHING  # Policies, volumes and devices are counted by a recount alone.
+    if not room.ready or claim.needs_a_recount:
+        return ON_NOTHING
     if claim.placeholder:
         stock = view.placeholders.get(claim.placeholder.buffer_id, Stock())
         return Reliance(held=bits_of((each.pod.node for each in stock.bound), view.nodes))
