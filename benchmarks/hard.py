@@ -21,7 +21,8 @@ PODS_REPLACED_PER_SECOND = 10
 SECONDS_BETWEEN_NODES = 10
 SECONDS_BETWEEN_SCRAPES = 15
 _LONGEST_FILLING = 300
-_PROBE_BUFFERS = 3
+_CROWD = 10
+"""More older buffers than are counted between recounts."""
 
 
 class HardLoad(Harness):
@@ -30,9 +31,11 @@ class HardLoad(Harness):
         super().__init__(plane, client)
         self._cluster, self._scale, self._seconds = HardCluster(scale), scale, seconds
         self._probes = ProbePool("probe", units=2 * samples)
-        # Each of its losses takes a recount, so it has fewer.
-        few = max(2, samples // 3)
-        self._contested = ProbePool("contested", units=few, older_units=few)
+        # A loss behind the crowd takes a recount, so these have fewer samples.
+        few = min(samples, _CROWD)
+        self._behind_one = ProbePool("behind-one", few, older=[few])
+        self._behind_many = ProbePool("behind-many", few, older=[1] * _CROWD)
+        self._pools = self._probes, self._behind_one, self._behind_many
         self._pod_numbers = list(range(scale.pods))
         self._spare_nodes = itertools.count(scale.nodes)
         self._replaced = self._events = 0
@@ -47,7 +50,7 @@ class HardLoad(Harness):
         return cases
 
     async def _populate(self) -> None:
-        cluster, pools = self._cluster, (self._probes, self._contested)
+        cluster, pools = self._cluster, self._pools
         await self._create_namespaces([*(each["metadata"]["name"] for each in cluster.namespaces()), PROBE_NAMESPACE])
         for kind, bodies in (
             (NODE, itertools.chain(cluster.nodes(), *(pool.nodes() for pool in pools))),
@@ -71,13 +74,12 @@ class HardLoad(Harness):
             lambda key: self._client.call("PATCH", BUFFER.path(*key), change, MERGE_PATCH), list(self._observer.numbers)
         )
         await self._client.call("DELETE", POD.path(PROBE_NAMESPACE), {"gracePeriodSeconds": 0}, patience=PATIENCE)
-        for pool in (self._probes, self._contested):
-            for number in range(pool.units):
-                await self._cordon(pool, number, unschedulable=False)
+        for number in range(self._probes.units):
+            await self._cordon(self._probes, number, unschedulable=False)
 
     async def _case(self, holds_room: bool) -> Json:
         self._start_operator()
-        await self._until_answered(self._scale.buffers + _PROBE_BUFFERS)
+        await self._until_answered(self._scale.buffers + sum(len(list(pool.buffers())) for pool in self._pools))
         await self._until_filled()
         path = DEPLOYMENT.path(*self._scale.key(0))
         result: Json = {"round_trip_ms": summary([await timed(self._client.call("GET", path)) for _ in range(200)])}
@@ -86,11 +88,11 @@ class HardLoad(Harness):
             result |= await self._rates()
             nodes = range(self._probes.units)
             result["cordon_ms"] = await self._time_losses(self._cordon, self._probes, nodes[::2])
-            contested = self._contested
             # A placeholder gives way only to the scheduler, whose queue would be measured and not the operator.
             if not holds_room:
                 result["pod_ms"] = await self._time_losses(self._occupy, self._probes, nodes[1::2])
-                result["contested_ms"] = await self._time_losses(self._occupy, contested, range(contested.units))
+                for name, pool in (("behind_one_ms", self._behind_one), ("behind_many_ms", self._behind_many)):
+                    result[name] = await self._time_losses(self._occupy, pool, range(pool.units))
         result["peak_mib"] = self._memory_mib("VmHWM")
         self._plane.stop(self._operator)
         return result

@@ -1,6 +1,6 @@
 """A buffer with a node for each of its units, which the load leaves alone, so that each loss of room can be timed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from capacitybuffer.model.kinds import BUFFER
 from capacitybuffer.model.wire import Json
@@ -10,10 +10,12 @@ PROBE_NAMESPACE = "team-probe"
 
 
 class ProbePool:
-    def __init__(self, name: str, units: int, older_units: int = 0) -> None:
-        """With `older_units`, an older buffer has that many more nodes of the same pool."""
+    def __init__(self, name: str, units: int, older: Sequence[int] = ()) -> None:
+        """`older` has the units of each older buffer on the same pool, which has a node for each of those too."""
         self.key, self.units = (PROBE_NAMESPACE, name), units
-        self._name, self._older_units = name, older_units
+        self._name = name
+        # Their names come first, which settles a tie in age.
+        self._sizes = {f"ahead-of-{name}-{number}": size for number, size in enumerate(older)} | {name: units}
         self._pod_spec = {
             "nodeSelector": {"pool": name},
             "tolerations": [{"key": "probe", "operator": "Exists"}],
@@ -25,7 +27,7 @@ class ProbePool:
 
     def nodes(self) -> Iterator[Json]:
         allocatable = {"cpu": "1", "memory": "1Gi", "pods": "110"}
-        for number in range(self.units + self._older_units):
+        for number in range(sum(self._sizes.values())):
             node = node_object(self.node_name(number), allocatable, {"pool": self._name})
             yield node | {"spec": {"taints": [{"key": "probe", "effect": "NoSchedule"}]}}
 
@@ -33,11 +35,10 @@ class ProbePool:
         return {"metadata": _named(self._name), "template": {"spec": self._pod_spec}}
 
     def buffers(self) -> Iterator[Json]:
-        """Oldest first, and so named, since names settle a tie."""
-        for name, units in ((f"ahead-of-{self._name}", self._older_units), (self._name, self.units)):
-            if units:
-                spec = {"podTemplateRef": {"name": self._name}, "replicas": units}
-                yield {"apiVersion": BUFFER.api_version, "kind": BUFFER.name, "metadata": _named(name), "spec": spec}
+        """Oldest first."""
+        for name, units in self._sizes.items():
+            spec = {"podTemplateRef": {"name": self._name}, "replicas": units}
+            yield {"apiVersion": BUFFER.api_version, "kind": BUFFER.name, "metadata": _named(name), "spec": spec}
 
     def pod_on(self, number: int) -> Json:
         name = self.node_name(number)

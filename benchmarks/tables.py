@@ -79,7 +79,8 @@ def hard(options: Options) -> Iterator[Row]:
     yield "Measure", "Target at 400, at most", *columns
     yield "Room lost to a Pod, median", "100 round trips", *(round_trips(case, "pod_ms") for case in cases)
     yield "Room lost to a cordon, median", "100 round trips", *(round_trips(case, "cordon_ms") for case in cases)
-    yield "Room lost to a Pod, behind an older buffer", "", *(round_trips(case, "contested_ms") for case in cases)
+    yield "Room lost behind one older buffer", "100 round trips", *(round_trips(c, "behind_one_ms") for c in cases)
+    yield "Room lost behind ten", "100 round trips", *(round_trips(case, "behind_many_ms") for case in cases)
     for title, target, name, form in (
         ("Status writes a minute", "100", "writes_per_minute", ".0f"),
         ("Events a minute", "20", "events_per_minute", ".0f"),
