@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from capacitybuffer.engine.scheduling.allocator import Allocator
 from capacitybuffer.engine.scheduling.rivals import MOST_RIVALS
 from capacitybuffer.model.kinds import NODE
 from capacitybuffer.model.names import ZONE
@@ -128,6 +129,15 @@ def test_a_fall_behind_a_few_older_buffers(older, found):
     apply(planner, pod("p", shape("1"), "own0"))
     assert falls(planner) == found
     assert not found or planner.outcome(WEB).room == rooms(planner)[WEB]
+
+
+def test_a_count_that_fails_stops_no_other(monkeypatch, caplog):
+    planner = counted(node("a", "2"), *buffered("bad", shape("1"), 1), *web(1))
+    apply(planner, pod("p", shape("2"), "a"))
+    count, faults = Allocator.count_if_quick, iter([0])
+    monkeypatch.setattr(Allocator, "count_if_quick", lambda *given: 1 / next(faults, 1) and count(*given))
+    assert falls(planner) == {WEB: 0}
+    assert "default/bad" in caplog.text
 
 
 def test_a_look_that_is_cut_short_is_taken_up_by_the_next():

@@ -4,7 +4,6 @@ Room is shared, so one Pod can change the answer of any buffer. A reconcile cann
 """
 
 import asyncio
-import logging
 import math
 
 from capacitybuffer import timing
@@ -13,8 +12,6 @@ from capacitybuffer.controller.buffers import Buffers
 from capacitybuffer.controller.metrics import Metrics
 from capacitybuffer.engine.planner import Planner
 from capacitybuffer.kube.watch import Watches
-
-log = logging.getLogger(__name__)
 
 
 class Recounter:
@@ -91,10 +88,7 @@ class Recounter:
             if not self.is_current or self._last_cost < timing.CHEAP_RECOUNT:
                 continue
             started = self._clock.monotonic()
-            try:
-                self._queue_falls(until=started + timing.LONGEST_RECOUNT_AT_ONCE)
-            except Exception:  # The recount will meet the same fault, and name its buffer.
-                log.exception("Cannot look for lost room")
+            self._queue_falls(until=started + timing.LONGEST_RECOUNT_AT_ONCE)
             if self._planner.room_may_be_lost:
                 self._room_may_be_lost.set()
             await self._clock.sleep((self._clock.monotonic() - started) * timing.FALLS_REST_PER_SECOND)

@@ -4,6 +4,7 @@ When nodes that a buffer could not spare lose room, it is counted behind its few
 at once. Where they are many it is counted alone, which is the most that it can get, and the recount does the rest.
 """
 
+import logging
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
@@ -14,6 +15,8 @@ from capacitybuffer.engine.holding.stock import Stock
 from capacitybuffer.engine.scheduling.allocator import Allocator, Claim, Room
 from capacitybuffer.engine.scheduling.view import RoomView
 
+log = logging.getLogger(__name__)
+
 
 class SpotCheck:
     """Counts on the cluster as it is when it is first asked."""
@@ -23,16 +26,25 @@ class SpotCheck:
 
     def fall_from(self, claim: Claim, room: Room, rivals: Iterable[Claim]) -> Room | None:
         """None if it may have as much as that, or if the count would take long."""
-        if claim.placeholder and self._placeholders_in_reach(claim) >= room.ready:
-            return None  # This quick look spares most counts.
-        in_order = [*(each for each in rivals if each.order < claim.order and not each.needs_a_recount), claim]
         try:
-            for each in in_order:
-                counted = self._allocator.count_if_quick(each)
+            if claim.placeholder and self._placeholders_in_reach(claim) >= room.ready:
+                return None  # This quick look spares most counts.
+            counted = self._count_behind(rivals, claim)
+        except Exception:  # One buffer must not stop the others.
+            log.exception("Cannot look for lost room of %s/%s", *claim.key)
+            return None
+        return counted if counted and counted.ready < room.ready else None
+
+    def _count_behind(self, rivals: Iterable[Claim], claim: Claim) -> Room | None:
+        older = [each for each in rivals if each.order < claim.order and not each.needs_a_recount]
+        try:
+            for each in older:
+                self._allocator.count_if_quick(each)
+            counted = self._allocator.count_if_quick(claim)
         finally:
-            for each in in_order:
+            for each in (*older, claim):
                 self._allocator.withdraw(each.order)
-        return counted[0] if counted and counted[0].ready < room.ready else None
+        return counted[0] if counted else None
 
     def _placeholders_in_reach(self, claim: Claim) -> int:
         assert claim.placeholder is not None
