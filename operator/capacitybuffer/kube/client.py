@@ -74,6 +74,10 @@ async def error_of(response: aiohttp.ClientResponse) -> ApiError:
     )
 
 
+def no_answer(cause: Exception) -> ApiError:
+    return ApiError(0, str(cause) or "no answer in time")
+
+
 @contextmanager
 def _as_api_errors() -> Iterator[None]:
     try:
@@ -81,7 +85,7 @@ def _as_api_errors() -> Iterator[None]:
     except (aiohttp.ClientError, OSError) as error:
         # aiohttp's stream keeps its error, whose traceback keeps the stream. Full collections are too rare for that.
         error.__traceback__ = None
-        raise ApiError(0, str(error) or "no answer in time") from error
+        raise no_answer(error) from error
 
 
 def open_session(credentials: Credentials, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:

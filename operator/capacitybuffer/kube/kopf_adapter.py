@@ -17,7 +17,7 @@ import msgspec
 from capacitybuffer import timing
 from capacitybuffer.cache.cluster import Cache, is_later
 from capacitybuffer.kube import informer
-from capacitybuffer.kube.client import ApiError, Client, error_of, open_session
+from capacitybuffer.kube.client import ApiError, Client, error_of, no_answer, open_session
 from capacitybuffer.kube.discovery import CRD_MISSING, served_buffer_kind
 from capacitybuffer.kube.informer import Scope
 from capacitybuffer.kube.watch import Importance, Watch, Watches
@@ -235,7 +235,7 @@ class KopfAdapter:
             response, error = await self._send_in_turn(request, send, urgent=watching)
         except (aiohttp.ClientError, OSError) as failure:
             if stream:
-                stream.interrupted(ApiError(0, str(failure) or "no answer in time"))
+                stream.interrupted(no_answer(failure))
             raise
         if stream and error:
             stream.interrupted(error)
