@@ -18,7 +18,7 @@ from benchmarks import objects
 from benchmarks.hard_objects import HardCluster
 from benchmarks.objects import Scale
 from capacitybuffer.cache.cluster import Cache
-from capacitybuffer.controller.main import tune_garbage_collection
+from capacitybuffer.controller.reference_cycles import tune_garbage_collection
 from capacitybuffer.engine.desired.status import status_of
 from capacitybuffer.engine.planner import Planner
 from capacitybuffer.engine.resolve.resolution import admit_by_defaults

@@ -170,3 +170,10 @@ LONGEST_RECOUNT_AT_ONCE = 0.05
 """A cheap recount says nothing of the next, which may have new buffers. Past this it is left to the sliced one."""
 CHEAP_RECOUNT = 0.004
 """A recount this quick is done before a write, which spares writing an answer that the next would correct."""
+
+# Memory
+
+COLLECTION_SHORTEST_REST = 30.0
+"""Between full garbage collections. A small cluster's takes milliseconds."""
+COLLECTION_REST_PER_SECOND = 1000
+"""A collection stalls everything, so a large cluster's come minutes apart."""

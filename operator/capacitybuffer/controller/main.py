@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import logging
 import signal
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from capacitybuffer.controller.guard import GuardCheck
 from capacitybuffer.controller.http import serve_http
 from capacitybuffer.controller.metrics import Metrics
 from capacitybuffer.controller.reconciler import Reconciler
+from capacitybuffer.controller.reference_cycles import collect_cycles, tune_garbage_collection
 from capacitybuffer.controller.watch_table import standing_scopes
 from capacitybuffer.kube.add_on_kinds import watch_while_installed
 from capacitybuffer.kube.client import VERSION
@@ -35,11 +35,6 @@ class Options:
     http_address: tuple[str, int] | None
     lease_namespace: str | None
     """None runs without leader election."""
-
-
-def tune_garbage_collection() -> None:
-    """The cache is many small long-lived objects, and scanning them for cycles too often stalls the loop."""
-    gc.set_threshold(20_000, 20, 20)
 
 
 async def run(credentials: Credentials, options: Options) -> None:
@@ -82,7 +77,7 @@ async def _run_from_scratch(credentials: Credentials, options: Options, stop: as
             work.append(inform(client, scope, watches.open(scope, importance)))
         for kind in provider_for(options.config).add_on_kinds:
             work.append(watch_while_installed(client, watches, kind, options.namespaces))
-        work.append(guard.run())
+        work += guard.run(), collect_cycles(clock)
         if options.lease_namespace:
             elector = Elector(client, options.lease_namespace)
             stack.push_async_callback(elector.release)

@@ -1,0 +1,22 @@
+"""When Python looks for reference cycles, which Kopf leaves with each event and aiohttp with each lost connection."""
+
+import gc
+
+from capacitybuffer import timing
+from capacitybuffer.clock import Clock
+
+
+def tune_garbage_collection() -> None:
+    """The cache is many small long-lived objects, and scanning them for cycles too often stalls the loop."""
+    gc.set_threshold(20_000, 20, 20)
+    gc.freeze()  # The imported modules stay for good.
+
+
+async def collect_cycles(clock: Clock) -> None:
+    """A small cluster takes hours to reach those thresholds, and its memory would grow until then."""
+    worked = 0.0
+    while True:
+        await clock.sleep(max(timing.COLLECTION_SHORTEST_REST, worked * timing.COLLECTION_REST_PER_SECOND))
+        started = clock.monotonic()
+        gc.collect()
+        worked = clock.monotonic() - started
