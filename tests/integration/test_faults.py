@@ -10,8 +10,10 @@ import sys
 import time
 
 import pytest
+from aiohttp import web
 
 from capacitybuffer.sandbox.control_plane import shipped
+from capacitybuffer.sandbox.simulation import play_kubelet
 from tests.integration.cluster import eventually
 from tests.integration.proxy import failure
 from tests.objects import (
@@ -159,6 +161,24 @@ def test_errors_pass(cluster, steady, proxy, code, scope):
     assert cluster.status("app")["replicas"] == 2
     proxy.intercept = lambda _: None
     cluster.expect("app", replicas=7, seconds=15)
+
+
+def test_a_discovery_that_breaks_off_is_repeated_without_a_restart(cluster, steady, proxy):
+    broken = web.Response(body=b"{", headers={"Content-Length": "100", "Content-Type": "application/json"})
+    broken.force_close()
+    answers = [broken]
+    proxy.intercept = lambda request: answers.pop() if answers and request.path == "/apis" else None
+    operator = steady(kubeconfig=proxy.kubeconfig())
+    assert not answers
+    assert "Restarting the watches" not in operator.log
+
+
+def test_the_simulated_kubelet_finishes_a_deletion_that_broke_off(cluster):
+    cluster.create(node("a"), pod("left", shape("1"), "a"))
+    (left,) = cluster.pods()
+    left["metadata"] |= {"deletionTimestamp": left["metadata"]["creationTimestamp"], "deletionGracePeriodSeconds": 0}
+    play_kubelet(cluster.plane.api, [left])
+    assert cluster.pods() == []
 
 
 def test_a_failed_write_is_retried_with_no_event_to_prompt_it(cluster, steady, proxy):

@@ -233,6 +233,8 @@ class KopfAdapter:
                 stream.listing()
         try:
             response, error = await self._send_in_turn(request, send, urgent=watching)
+            if stream is None and not watching:
+                await _read_whole(response)
         except (aiohttp.ClientError, OSError) as failure:
             if stream:
                 stream.interrupted(no_answer(failure))
@@ -258,6 +260,14 @@ class KopfAdapter:
         except ApiError as error:
             return response, error
         return response, None
+
+
+async def _read_whole(response: aiohttp.ClientResponse) -> None:
+    """Kopf asks again after a failed request. An answer that breaks off would end its discovery, with a traceback."""
+    try:
+        await response.read()
+    except aiohttp.ClientPayloadError as error:
+        raise aiohttp.ClientConnectionError(str(error)) from None
 
 
 def _settings() -> kopf.OperatorSettings:

@@ -28,7 +28,7 @@ def play_kubelet(api: Api, pods: Iterable[Json] | None = None) -> bool:
         path = POD.path(metadata["namespace"], metadata["name"])
         # The Pod may go at any moment.
         with contextlib.suppress(Refused):
-            if metadata.get("deletionGracePeriodSeconds"):
+            if _awaits_removal(metadata):
                 api.call("DELETE", path, {"gracePeriodSeconds": 0})
                 busy = True
             elif pod["spec"].get("nodeName") and pod["status"]["phase"] == "Pending":
@@ -37,6 +37,12 @@ def play_kubelet(api: Api, pods: Iterable[Json] | None = None) -> bool:
                 api.call("PATCH", path + "/status", {"status": _RUNNING | {"podIP": address}})
                 busy = True
     return busy
+
+
+def _awaits_removal(metadata: Json) -> bool:
+    """A deletion takes two writes, so one whose client is killed can leave the Pod there with no grace left."""
+    held_by_a_finalizer = metadata.get("finalizers") and not metadata.get("deletionGracePeriodSeconds")
+    return "deletionTimestamp" in metadata and not held_by_a_finalizer
 
 
 class NodeGroup(Protocol):

@@ -131,7 +131,10 @@ class World:
         for holder, status in statuses.items():
             pods = [each for each in held if each["kind"] == POD.name and _holder(each) == holder]
             bound = [each for each in pods if each["spec"].get("nodeName")]
-            assert status["readyReplicas"] <= len(bound) and len(pods) == status["replicas"], (holder, status)
+            seen = [
+                (_name(each), each["spec"].get("nodeName"), each["metadata"].get("deletionTimestamp")) for each in pods
+            ]
+            assert status["readyReplicas"] <= len(bound) and len(pods) == status["replicas"], f"{seen}: {status}"
 
     def _unit(self, name):
         rules = [{}, {}, {"affinity": apart(term(app=name))}, {"topologySpreadConstraints": [spread(app=name)]}]
