@@ -20,7 +20,8 @@ from capacitybuffer.sandbox.control_plane import ControlPlane
 PODS_REPLACED_PER_SECOND = 10
 SECONDS_BETWEEN_NODES = 10
 SECONDS_BETWEEN_SCRAPES = 15
-_LONGEST_FILLING = 300
+_LONGEST_FILLING = 2400
+_LONGEST_SETTLING = 120
 _CROWD = 10
 """More older buffers than are counted between recounts."""
 
@@ -98,13 +99,13 @@ class HardLoad(Harness):
         return result
 
     async def _until_filled(self) -> None:
-        """Placeholders take a while to be made and scheduled."""
-        numbers, deadline = self._observer.numbers, time.perf_counter() + _LONGEST_FILLING
-        before = None
+        """Placeholders take a while to be made and scheduled: many minutes in the larger cluster."""
+        numbers = self._observer.numbers
+        await self._observer.until(lambda: numbers[self._probes.key][1] == self._probes.units, _LONGEST_FILLING)
+        before, deadline = None, time.perf_counter() + _LONGEST_SETTLING
         while numbers != before and time.perf_counter() < deadline:
             before = dict(numbers)
             await asyncio.sleep(self._seconds / 12)
-        await self._observer.until(lambda: numbers[self._probes.key][1] == self._probes.units)
 
     async def _rates(self) -> Json:
         async def totals() -> list[float]:

@@ -41,8 +41,8 @@ class Observer:
     def caught_up(self) -> None: ...
     def fell_behind(self, error: ApiError | None) -> None: ...
 
-    async def until(self, condition: Callable[[], bool]) -> None:
-        async with asyncio.timeout(600):
+    async def until(self, condition: Callable[[], bool], seconds: float = 600) -> None:
+        async with asyncio.timeout(seconds):
             while not condition():
                 self.changed.clear()
                 await self.changed.wait()
