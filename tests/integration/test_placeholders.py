@@ -52,6 +52,17 @@ def test_the_whole_cycle(cluster):
     cluster.expect("web", readyReplicas=2)
 
 
+def test_a_fall_is_written_before_the_placeholders_move(cluster):
+    cluster.create(node("a", "1"), node("b", "1"), *buffered("web", shape("1"), 2, **HOLD))
+    cluster.operator()
+    cluster.expect("web", readyReplicas=2)
+    cluster.forget_writes()
+    cluster.kubectl("cordon", "a")
+    eventually(lambda: nodes_of(cluster.placeholders("web")) == ["", "b"])
+    first, *_ = (each for each in cluster.writes() if each["objectRef"]["resource"] != "events")
+    assert first["requestObject"]["status"]["readyReplicas"] == 1
+
+
 def test_the_tenant_sees_nothing_of_them_and_a_node_drains(cluster):
     private = shape("500m", annotations={"private": "note"}, serviceAccountName="default")
     private["spec"]["containers"][0] |= {"image": "private/image", "command": ["private"], "env": [{"name": "private"}]}

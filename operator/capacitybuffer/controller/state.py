@@ -63,6 +63,8 @@ class BufferState:
     pace: StatusPace = field(default_factory=StatusPace)
     placeholders: PlaceholderProgress | None = None
     """Our last writes to its placeholders. None until this process has held room for it."""
+    placeholder_refusal: str = ""
+    """Why the last of those writes was refused, if it was."""
 
     events: EventHistory = field(default_factory=EventHistory)
 

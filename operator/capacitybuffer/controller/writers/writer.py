@@ -1,5 +1,6 @@
 """Makes the cluster agree with a buffer's outcome, and writes only what differs."""
 
+import contextlib
 import logging
 
 import msgspec
@@ -61,22 +62,23 @@ class Writer:
 
     async def write_placeholders_and_status(self, state: BufferState, outcome: Outcome, generation: int | None) -> bool:
         """Returns whether the placeholders were accepted. The status is written even if they fail."""
-        refusal, failure = "", None
+        buffer, room, failure = outcome.resolution.buffer, outcome.room, None
+        if room and room.step and state.answer and room.ready < (state.answer.ready or 0):
+            # A fall does not wait for the placeholders' writes. If it fails, it is tried again after them.
+            with contextlib.suppress(ApiError, NotYet):
+                await self._write_status(state, outcome, generation)
         try:
-            refusal = await self._write_placeholders(state, outcome)
+            state.placeholder_refusal = await self._write_placeholders(state, outcome)
         except ApiError as error:
-            failure = error
-        buffer = outcome.resolution.buffer
-        stored = self._cache[BUFFER].get(buffer.key)
-        if stored is None or stored.intent != buffer.intent:
-            return True  # That change has woken the buffer.
-        await self._write_status(state, outcome, stored, generation, refusal)
+            state.placeholder_refusal, failure = "", error
+        if not await self._write_status(state, outcome, generation):
+            return True
         # Only now, when the status no longer names it.
         if outcome.decision.request and not outcome.has_managed_template:
             await remove_template(self._client, self._cache, buffer)
         if failure:
             raise failure
-        return not refusal
+        return not state.placeholder_refusal
 
     async def clean_up(self, state: BufferState, buffer: Buffer | None) -> None:
         """Takes away what we made for a buffer that is gone, is being deleted, or has another's strategy."""
@@ -116,20 +118,22 @@ class Writer:
             await self._placeholders.remove(state)
         return ""
 
-    async def _write_status(
-        self, state: BufferState, outcome: Outcome, stored: Buffer, generation: int | None, placeholder_refusal: str
-    ) -> None:
+    async def _write_status(self, state: BufferState, outcome: Outcome, generation: int | None) -> bool:
+        """Returns False if the buffer has been edited or deleted meanwhile. That change has woken it."""
+        stored = self._cache[BUFFER].get(state.key)
+        if stored is None or stored.intent != outcome.resolution.buffer.intent:
+            return False
         stored_status = stored.status
         last_status = msgspec.json.decode(state.last_status) if state.last_status else None
         unerased = as_we_left_it(stored_status, last_status)
         before = msgspec.structs.replace(stored, stored_status=msgspec.json.encode(unerased))
-        status = status_of(outcome, before, generation, self._clock.now(), placeholder_refusal)
+        status = status_of(outcome, before, generation, self._clock.now(), state.placeholder_refusal)
         shape = outcome.resolution.shape
         state.answer = answer_in(status, shape.unit.requests if shape else ())
         # The upstream CRD prunes our own fields, so only we know what they were.
         shown = {name: value for name, value in (last_status or {}).items() if name in EXTRA_FIELDS} | unerased
         if state.pace.holds_back(shown, status, self._clock.monotonic()):
-            return
+            return True
         written = None
         if not only_erased(stored_status, status, last_status):
             await self._events.check_for_other_writer(state, stored, shown, last_status)
@@ -139,6 +143,7 @@ class Writer:
         if written:
             edited = shown.get("observedGeneration") != stored.generation
             self._announce(state, outcome, written, answer_in(shown), edited)
+        return True
 
     def _announce(self, state: BufferState, outcome: Outcome, written: Buffer, last: Answer, edited: bool) -> None:
         assert state.answer is not None
