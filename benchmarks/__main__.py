@@ -29,7 +29,7 @@ def main() -> None:
     parser.add_argument("--samples", type=int, default=300, help="for each latency; a tenth under the hard load")
     parser.add_argument("--start-ups", type=int, default=5, help="of the operator, and of Pods in each kind of room")
     parser.add_argument("--plot", type=Path, help="write the growth plot here")
-    parser.add_argument("--baseline", type=Path, help="another checkout, which the part `api` measures too")
+    parser.add_argument("--baseline", type=Path, help="another checkout, to compare in standard, hard and api")
     arguments = vars(parser.parse_args())
     chosen = arguments.pop("only") or PARTS
     # As pip does for an install. Under PYTHONDONTWRITEBYTECODE a checkout would be compiled at each start.

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 import re
-import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -79,9 +78,10 @@ class ApiLoad(Cluster):
     def _start_replica(self, source: Path, proxy: CountingProxy, port: int) -> Process:
         token = self.plane.service_account_token()
         kubeconfig = self.plane.write_kubeconfig(f"via-{proxy.port}", {"token": token}, proxy.port)
-        flags = f"--kubeconfig={kubeconfig}", f"--http-address=127.0.0.1:{port}", "--leader-elect"
-        command = sys.executable, "-P", "-m", "capacitybuffer", "run", *flags
-        return self.plane.spawn("the operator", command, os.environ | {"PYTHONPATH": str(source)})
+        flags = f"--http-address=127.0.0.1:{port}", "--leader-elect"
+        return self.plane.start_operator(
+            *flags, kubeconfig=kubeconfig, environment=os.environ | {"PYTHONPATH": str(source)}
+        )
 
     async def _while_others_write(self, seconds: float) -> Load:
         self._writes = 0

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from pathlib import Path
 
 from benchmarks.bare import PATIENCE, sixteen_at_a_time
 from benchmarks.hard_objects import HardCluster
@@ -44,13 +45,16 @@ class HardLoad(Harness):
         self._spare_nodes = itertools.count(scale.nodes)
         self._replaced = self._events = 0
 
-    async def measure(self, with_placeholders: bool = True) -> dict[str, Json]:
+    async def measure(self, with_placeholders: bool = True, baseline: Path | None = None) -> dict[str, Json]:
+        """`baseline` is another checkout, whose operator then holds the same room under the same load."""
         await self._populate()
         async with self._observing(), beside(self._count_events()):
             cases = {"counted": await self._case(holds_room=False)}
             if with_placeholders:
                 await self._switch_to_placeholders()
                 cases["held"] = await self._case(holds_room=True)
+            if with_placeholders and baseline:
+                cases["held by the baseline"] = await self._case(holds_room=True, checkout=baseline)
         return cases
 
     async def _populate(self) -> None:
@@ -78,11 +82,11 @@ class HardLoad(Harness):
             lambda key: self._client.call("PATCH", BUFFER.path(*key), change, MERGE_PATCH), list(self._observer.numbers)
         )
         await self._client.call("DELETE", POD.path(PROBE_NAMESPACE), {"gracePeriodSeconds": 0}, patience=PATIENCE)
+
+    async def _case(self, holds_room: bool, checkout: Path | None = None) -> Json:
         for number in range(self._probes.units):
             await self._cordon(self._probes, number, unschedulable=False)
-
-    async def _case(self, holds_room: bool) -> Json:
-        await self._start_and_wait()
+        await self._start_and_wait(checkout)
         await self._until_filled()
         path = DEPLOYMENT.path(*self._scale.key(0))
         result: Json = {"round_trip_ms": summary([await timed(self._client.call("GET", path)) for _ in range(200)])}
@@ -97,19 +101,19 @@ class HardLoad(Harness):
                 for name, pool in self._behind_others.items():
                     result[name] = await self._time_losses(self._occupy, pool, range(pool.units))
         result["peak_mib"] = self._memory_mib("VmHWM")
-        result["restart_writes"] = await self._writes_on_a_restart()
+        result["restart_writes"] = await self._writes_on_a_restart(checkout)
         self._plane.stop(self._operator)
         return result
 
-    async def _start_and_wait(self) -> None:
-        self._start_operator()
+    async def _start_and_wait(self, checkout: Path | None) -> None:
+        self._start_operator(checkout)
         await self._until_answered(self._scale.buffers + sum(len(pool.sizes) for pool in self._pools))
 
-    async def _writes_on_a_restart(self) -> int:
+    async def _writes_on_a_restart(self, checkout: Path | None) -> int:
         await self._until_idle(quiet_seconds=timing.RISE_BACK_OFF.longest + 1)  # Or a rise may still be owed its write.
         self._plane.stop(self._operator)
         writes = await self._status_writes()
-        await self._start_and_wait()
+        await self._start_and_wait(checkout)
         await self._until_idle()
         return await self._status_writes() - writes
 

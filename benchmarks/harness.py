@@ -103,8 +103,10 @@ class Harness:
     async def _create(self, kind: Kind[Any], body: Json) -> None:
         await self._client.call("POST", kind.path(body["metadata"].get("namespace", "")), body, patience=PATIENCE)
 
-    def _start_operator(self) -> None:
-        self._operator = self._plane.start_operator(f"--http-address=127.0.0.1:{self._port}")
+    def _start_operator(self, checkout: Path | None = None) -> None:
+        """Starts this checkout's operator, or another's."""
+        environment = os.environ | {"PYTHONPATH": str(checkout.resolve() / "operator")} if checkout else None
+        self._operator = self._plane.start_operator(f"--http-address=127.0.0.1:{self._port}", environment=environment)
 
     def _cpu_seconds(self) -> float:
         self._operator.check()

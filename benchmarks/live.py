@@ -5,12 +5,14 @@ import itertools
 import statistics
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import msgspec
 
 from benchmarks import objects
 from benchmarks.bare import PATIENCE, bare_client, sixteen_at_a_time
 from benchmarks.harness import Harness, beside, summary, timed
+from capacitybuffer import timing
 from capacitybuffer.kube.client import MERGE_PATCH, Client
 from capacitybuffer.model.kinds import BUFFER, DEPLOYMENT, NODE, POD, POD_TEMPLATE
 from capacitybuffer.model.names import managed_template_name
@@ -21,9 +23,11 @@ CHURN_PER_SECOND = 100
 
 
 class Run(Harness):
-    def __init__(self, plane: ControlPlane, client: Client, scale: objects.Scale) -> None:
+    def __init__(self, plane: ControlPlane, client: Client, scale: objects.Scale, baseline: Path | None = None) -> None:
+        """`baseline` is another checkout, whose start-up is measured too."""
         super().__init__(plane, client)
         self._scale = scale
+        self._baseline = baseline
         self._pod_numbers = itertools.count(scale.pods)
 
     async def measure(self, samples: int, churn_seconds: float, start_ups: int = 1) -> Json:
@@ -37,7 +41,7 @@ class Run(Harness):
             if samples:
                 result |= await self._steady(samples, churn_seconds)
                 result |= await self._huge_buffer(samples)
-                result |= await self._restart()
+                result |= await self._restart(quiet_seconds=min(churn_seconds, timing.RECOUNT_LONGEST_REST))
         return result
 
     async def _populate(self) -> None:
@@ -58,6 +62,7 @@ class Run(Harness):
         await self._all_have((2, 2))
         bare_seconds = time.perf_counter() - started
         await self._undo(lambda name: name)
+        baseline = await self._start_up_of(self._baseline) if self._baseline else {}
 
         writes, started = await self._status_writes(), time.perf_counter()
         self._start_operator()
@@ -72,8 +77,20 @@ class Run(Harness):
             "operator_seconds": seconds,
             "cpu_seconds": cpu,
             "start_up_writes": await self._status_writes() - writes,
-            "peak_mib": self._memory_mib("VmHWM"),
+            "start_up_mib": self._memory_mib("VmHWM"),
+            **baseline,
         }
+
+    async def _start_up_of(self, baseline: Path) -> Json:
+        started = time.perf_counter()
+        self._start_operator(baseline)
+        await self._all_have((2, 2))
+        seconds = time.perf_counter() - started
+        await self._until_idle()
+        figures = {"baseline_seconds": seconds, "baseline_mib": self._memory_mib("VmHWM")}
+        self._plane.stop(self._operator)
+        await self._undo(managed_template_name)
+        return figures
 
     async def _steady(self, samples: int, churn_seconds: float) -> Json:
         path = DEPLOYMENT.path(*self._scale.key(0))
@@ -117,9 +134,9 @@ class Run(Harness):
             others = [await self._scale_a_workload() for _ in range(samples)]
         return {"beside_huge_ms": summary(others), "slowest_probe_ms": max(probes) * 1000}
 
-    async def _restart(self) -> Json:
+    async def _restart(self, quiet_seconds: float) -> Json:
         # Longer than the rest between two recounts, or the last edit would still be owed its write.
-        await self._until_idle(quiet_seconds=10)
+        await self._until_idle(quiet_seconds)
         self._plane.stop(self._operator)
         writes = await self._status_writes()
         self._start_operator()

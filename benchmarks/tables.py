@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Iterator
+from pathlib import Path
 
 from benchmarks import dump
 from benchmarks.growth_plot import plot
@@ -17,14 +18,17 @@ from capacitybuffer.model.wire import Json
 
 
 def standard(options: Options) -> Iterator[Row]:
-    def run(scale: Scale, samples: int = 0, start_ups: int = 1) -> Json:
+    def run(scale: Scale, samples: int = 0, start_ups: int = 1, baseline: Path | None = None) -> Json:
         return on_a_control_plane(
-            scale, lambda plane, client: Run(plane, client, scale).measure(samples, options.churn_seconds, start_ups)
+            scale,
+            lambda plane, client: Run(plane, client, scale, baseline).measure(
+                samples, options.churn_seconds, start_ups
+            ),
         )
 
     scale = STANDARD.times(options.scale)
     smaller = [run(scale.times(factor)) for factor in ((0.1, 0.4) if options.plot else (0.1,))]
-    full = run(scale, options.samples, options.start_ups)
+    full = run(scale, options.samples, options.start_ups, options.baseline)
     if options.plot:
         plot([*smaller, full], options.plot)
     trip, quiet, busy, ratios = (full[name] for name in ("round_trip_ms", "quiet_ms", "churn_ms", "start_up_ratios"))
@@ -36,6 +40,13 @@ def standard(options: Options) -> Iterator[Row]:
         f"{statistics.median(ratios):.2f} times, from {ratios[0]:.2f} to {ratios[-1]:.2f} "
         f"({full['operator_seconds']:.1f} s against {full['bare_seconds']:.1f} s)",
     )
+    if options.baseline:
+        yield "The same, against the baseline", "", ratio(full["operator_seconds"], full["baseline_seconds"], "s")
+        yield (
+            "Peak memory until then, against the baseline",
+            "",
+            ratio(full["start_up_mib"], full["baseline_mib"], "MiB"),
+        )
     yield (
         "Status writes: start; restart; Pod churn",
         "one for each buffer; 0; 0",
@@ -65,7 +76,9 @@ def hard(options: Options) -> Iterator[Row]:
         samples = max(2, options.samples // 10)
         cases = on_a_control_plane(
             f"the hard load on {scale}",
-            lambda plane, client: HardLoad(plane, client, scale, options.churn_seconds, samples).measure(),
+            lambda plane, client: HardLoad(plane, client, scale, options.churn_seconds, samples).measure(
+                baseline=options.baseline
+            ),
         )
         return {f"{scale.buffers:,} buffers, {name}": figures for name, figures in cases.items()}
 

@@ -139,7 +139,9 @@ class ControlPlane:
         """All of `manifests` but the Deployment, whose place a local process takes. Returns once it is in force."""
         objects = list(yaml.safe_load_all(self.kubectl("kustomize", shipped("manifests"))))
         items = [each for each in objects if each["kind"] not in ("Deployment", "PodDisruptionBudget")]
-        self.kubectl("apply", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+        # On the server's side, so that kubectl need not fetch the schemas first.
+        flags = "--server-side", "--force-conflicts", "--validate=false"
+        self.kubectl("apply", *flags, "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
         (pod_spec,) = (each["spec"]["template"]["spec"] for each in objects if each["kind"] == "Deployment")
         as_operator = Api(self._operator_kubeconfig())
         wait_until("the CRD and the operator's role", lambda: not _refusal(as_operator, "GET", BUFFER.path()))
@@ -154,11 +156,13 @@ class ControlPlane:
         path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token"
         return str(self.api.call("POST", path, {"spec": {"expirationSeconds": 30 * 86400}})["status"]["token"])
 
-    def start_operator(self, *arguments: str | Path, kubeconfig: Path | None = None) -> Process:
+    def start_operator(
+        self, *arguments: str | Path, kubeconfig: Path | None = None, environment: Mapping[str, str] | None = None
+    ) -> Process:
         """Under the shipped ServiceAccount, unless a kubeconfig says otherwise."""
         kubeconfig = kubeconfig or self._operator_kubeconfig()
         command = sys.executable, "-P", "-m", "capacitybuffer", "run", f"--kubeconfig={kubeconfig}", *arguments
-        return self.spawn("the operator", command)
+        return self.spawn("the operator", command, environment)
 
     def write_kubeconfig(self, name: str, user: dict[str, object], port: int | None = None) -> Path:
         cluster = {"server": f"https://127.0.0.1:{port or self.port}", "certificate-authority": str(self.certificate)}
