@@ -162,8 +162,8 @@ RECOUNT_SLICE_PAUSE = 0.0005
 """A real sleep, so that the event loop turns many times between slices."""
 RECOUNT_LONGEST_PAUSE = 0.05
 """A recount stands aside for edits, but a stream of them must not starve it."""
-RECOUNT_REST_PER_SECOND = 6
-"""Under constant churn, recounts take a seventh of one core."""
+RECOUNT_REST_PER_SECOND = 12
+"""Only rises wait for a full pass, so under constant churn passes take a thirteenth of one core."""
 REPAIR_REST_PER_SECOND = 2
 """Lost room matters most, so repairs may take a third of one core."""
 RECOUNT_LONGEST_REST = 10.0

@@ -32,6 +32,7 @@ class Recounter:
         self._interruptions_at_last_count = -1
         self._last_cost = math.inf
         self._counting = False
+        self._placeholders_are_due = False
 
     @property
     def is_current(self) -> bool:
@@ -95,19 +96,27 @@ class Recounter:
             if self.is_current and self._last_cost >= timing.CHEAP_RECOUNT:
                 was_for_a_node = self._planner.nodes_need_repair
                 self._node_changed.clear()
-                worked = await self._in_slices(self._planner.repair(), urgent=True)
+                steps, self._placeholders_are_due = self._planner.repair(self._placeholders_are_due), False
+                worked = await self._in_slices(steps, urgent=True)
                 rest = min(worked * timing.REPAIR_REST_PER_SECOND, timing.RECOUNT_LONGEST_REST)
                 # A lost node takes much room at once, so it does not wait for the rest that Pods have caused.
                 await (self._clock.sleep(rest) if was_for_a_node else self._clock.wait(self._node_changed, rest))
 
     async def follow_the_clock(self) -> None:
-        """Sizes again, each second, the buffers whose schedule, hours or override has come to a change."""
+        """Each second, sizes the buffers whose schedule, hours or override has come to a change.
+
+        It also has the next repair follow the placeholders. Each changes several times on its way to a node, and to
+        answer every change would cost a count and a status write.
+        """
         while True:
             await self._clock.sleep(1 - self._clock.now().timestamp() % 1 + timing.PAST_THE_SECOND)
             self._planner.reconsider_due(self._clock.now())
             # Half-way through a new list there can be Pods that are gone, which a one-shot buffer would remember.
             if self._watches.synced.is_set():
                 self._decide()
+            if self._planner.room_is_stale:
+                self._placeholders_are_due = True
+                self._needs_repair.set()
 
     async def _rest(self, worked: float) -> None:
         """Not after an interruption, since all writes then wait for the next recount."""

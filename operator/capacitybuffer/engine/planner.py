@@ -118,10 +118,10 @@ class Planner:
         self._allocation, self._next_allocation = allocation, None
         yield from [key for key, room in shown.items() if allocation.rooms.get(key) != room]
 
-    def repair(self) -> Iterator[Key | None]:
+    def repair(self, follows_placeholders: bool = True) -> Iterator[Key | None]:
         """Updates the allocation between full passes. Yields after each buffer: its key if its room changed."""
         if self._allocation:
-            yield from self._repair(self._allocation)
+            yield from self._repair(self._allocation, follows_placeholders)
 
     def outcome(self, key: Key, with_room: bool = True) -> Outcome | None:
         """The buffer's outcome. None if it is not served or not sized yet, or if its room awaits the next repair."""
@@ -201,10 +201,10 @@ class Planner:
         allocation.catch_up(self._freeze)
         return allocation.place_edit(key)
 
-    def _repair(self, allocation: Allocation) -> Iterator[Key | None]:
+    def _repair(self, allocation: Allocation, follows_placeholders: bool = True) -> Iterator[Key | None]:
         if allocation.changes.others or allocation.changes.edits:
             yield from prepare_supplies(list(self._asks.values()), self.snapshot)
-        yield from allocation.repair(self._freeze)
+        yield from allocation.repair(self._freeze, follows_placeholders)
 
     def _freeze(self) -> RoomView:
         return self.snapshot.freeze(self._sorted_asks())

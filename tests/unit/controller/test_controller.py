@@ -1,5 +1,8 @@
 """Whom a change wakes, when the room is recounted, and what is held back. No request is made."""
 
+import asyncio
+import random
+
 import pytest
 
 from capacitybuffer.controller.admission import DryRun
@@ -15,6 +18,7 @@ from capacitybuffer.model.reasons import Reason, Refusal
 from tests.objects import HOLD, buffer, buffered, limit_range, node, pod, quota, shape, template, workload
 from tests.offline import only_status, planner_of, statuses_of
 from tests.unit.controller.bench import CLUSTER, WEB, Bench, slow_down_recounts
+from tests.unit.engine.placeholders.world import World
 from tests.unit.fake_clock import in_a_loop
 
 
@@ -124,6 +128,27 @@ async def test_the_rest_after_a_slow_recount_is_short_and_ends_when_writes_wait(
     bench.recounter.wake()
     await bench.clock.advance(seconds)
     assert (bench.recounter.is_current, bench.planner.outcome(WEB).room.ready) == (True, 2)
+
+
+@in_a_loop
+async def test_placeholders_are_followed_once_a_second_while_passes_rest():
+    world = World(random.Random(0), node("a"), *buffered("web", shape("1"), 3, **HOLD))
+    world.settle()
+    late = world.placeholders()
+    world.put(*(each | {"status": {"phase": "Pending"}} for each in late))
+    bench = Bench(*world.objects.values())
+    slow_down_recounts(bench, 1)
+    bench.recount()
+    bench.tasks.append(asyncio.create_task(bench.recounter.repair()))
+    await bench.clock.advance(2.2)
+    bench.runs.clear()
+    for each in late:
+        bench.take(each)
+        bench.recounter.wake()
+        await bench.clock.advance(0.1)
+    assert bench.runs == []
+    await bench.clock.advance(1)
+    assert (len(bench.runs), bench.planner.outcome(WEB).room.ready) == (1, 3)
 
 
 @pytest.mark.parametrize(("used", "woken"), [("9", []), ("8500m", []), ("8", ["web"])])

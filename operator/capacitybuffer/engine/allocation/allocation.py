@@ -25,6 +25,7 @@ from capacitybuffer.engine.fit.neighbours import Placement
 from capacitybuffer.engine.placeholders.unchanged import leave_unchanged
 from capacitybuffer.engine.snapshot.match import Match
 from capacitybuffer.engine.snapshot.needs import Needs
+from capacitybuffer.engine.snapshot.renumbering import Renumbering
 from capacitybuffer.engine.snapshot.view import RoomView
 from capacitybuffer.model.buffer import FIRST, Order
 from capacitybuffer.model.names import Key
@@ -82,24 +83,28 @@ class Allocation:
     def needs_repair(self) -> bool:
         return bool(self._queued or self.changes.are_unread)
 
-    def repair(self, freeze: Callable[[], RoomView]) -> Iterator[Key | None]:
+    def repair(self, freeze: Callable[[], RoomView], follows_placeholders: bool = True) -> Iterator[Key | None]:
         """Places again the buffers that the changes concern. Yields after each: its key if its answer is new.
 
-        A count that rests on no placeholder only ever falls here. A rise waits for the next full pass, which might
-        place the units otherwise and take it back.
+        Unless it `follows_placeholders`, it looks only for lost room, and leaves the many small changes of
+        placeholders on their way to a node for a later repair.
         """
+        self.changes.others |= follows_placeholders and self.changes.placeholders
         self.catch_up(freeze)
+        if follows_placeholders:
+            self._enqueue(self._dependents.of_changed_placeholders(self.capacity.view))
         for request in self._drain_queue():
             earlier = self.rooms.get(request.key)
             room = self._try_to_place(request)
-            if earlier and room and not request.placeholder and _is_no_less(room, earlier):
-                room = self.rooms[request.key] = earlier
+            if earlier and room and _answer_stands(earlier, room):
+                room = self.rooms[request.key] = msgspec.structs.replace(earlier, step=room.step)
             yield request.key if room != earlier else None
 
     def catch_up(self, freeze: Callable[[], RoomView]) -> None:
         """Queues the buffers that the changes concern, and moves to the present view if there are any."""
         changes = self.changes
         room_may_be_taken = self._queue_those_near_pods(changes)
+        self._enqueue(self._dependents.with_ids(changes.lost_placeholders))
         if not (room_may_be_taken or changes.edits or changes.others or self._queued):
             return
         self.changes = Changes()
@@ -147,22 +152,17 @@ class Allocation:
     def _move_to(self, view: RoomView, changed_nodes: set[str]) -> None:
         old, left = self.capacity, self.capacity.free - self.placements.taken
         self._enqueue(order for name in changed_nodes for order in self.placements.on_node(name))
-        self.capacity = Capacity(view)
+        self.capacity = Capacity(view, old)
         self._enqueue(self._precedence.move_to(view))
         if view.nodes is not old.table:
-            left = view.nodes.carried_over(left, old.table)
-            self.placements.move_to(view.nodes)
+            renumbering = Renumbering(old.table, view.nodes)
+            left = renumbering.carried_over(left)
+            self.placements.move(renumbering)
             self._enqueue(self._dependents.on_pooled_supplies)
+            self._enqueue(self._dependents.of_nodes(changed_nodes, renumbering))
         # A node that was overdrawn already, as by a nominated Pod, matters only if it has become more so.
         overdrawn = self.capacity.free - self.placements.taken < np.minimum(left, 0)
-        self._enqueue(self.placements.on_nodes(np.flatnonzero(overdrawn.any(axis=0))))
-        for table in (old.table, view.nodes) if changed_nodes else ():
-            self._enqueue(self._dependents.of_nodes(changed_nodes, table))
-            self._enqueue(self._dependents.of_room_on(changed_nodes, table))
-        if view.placeholders is not old.view.placeholders:
-            now, before = view.placeholders, old.view.placeholders
-            held = ((each.order, each.placeholder.buffer_id) for each in self._requests.values() if each.placeholder)
-            self._enqueue(order for order, buffer_id in held if now.get(buffer_id) is not before.get(buffer_id))
+        self._enqueue(self.placements.relying_on(overdrawn, self.capacity.free))
 
     def _replace_request(self, key: Key, request: Request | None) -> None:
         old = self._requests.pop(key, None)
@@ -203,7 +203,7 @@ class Allocation:
         if counted is None:
             self._enqueue([request.order])
             return None
-        self._dependents.add(request, counted[1], self.capacity.table)
+        self._dependents.add(request, counted[1], self.capacity.view)
         if request.order in self._dependents.on_pooled_supplies:
             self._enqueue(self._dependents.on_pooled_supplies, after=request.order)
         room = with_sandbox_failures(counted[0], request.unit, self.capacity.view)
@@ -258,13 +258,14 @@ class Allocation:
 
     def _enqueue_displaced(self, placements: list[Placement]) -> None:
         """Queues the later buffers whose room these placements have taken, or whose units clash with theirs."""
-        labels, taken = self.capacity.view.namespace_labels, self.placements.taken
+        labels, free, taken = self.capacity.view.namespace_labels, self.capacity.free, self.placements.taken
         for placement in placements:
             nodes, order = placement.nodes, placement.order.of_whole_buffer
             later = [self.placements[each] for each in self.placements.on_nodes(nodes) if each > order]
             if later:
-                overdrawn = ((self.capacity.free[:, nodes] < taken[:, nodes]) & (placement.amounts > 0)).any(axis=0)
-                self._enqueue(self.placements.on_nodes(nodes[overdrawn]), after=order)
+                overdrawn = np.zeros(free.shape, dtype=bool)
+                overdrawn[:, nodes] = (free[:, nodes] < taken[:, nodes]) & (placement.amounts > 0)
+                self._enqueue(self.placements.relying_on(overdrawn, free), after=order)
                 self._enqueue((each.order for each in later if placement.clashes_with(each, labels)), after=order)
 
     def _dependents_of(self, pod: Peer) -> Iterable[Order]:
@@ -291,8 +292,16 @@ class Allocation:
                 yield request
 
 
-def _is_no_less(room: Room, earlier: Room) -> bool:
-    return room.ready >= earlier.ready and room.ready + room.overflow >= earlier.ready + earlier.overflow
+def _answer_stands(earlier: Room, repaired: Room) -> bool:
+    """Whether a buffer keeps its count and its words until the next full pass, as it does unless it has lost room.
+
+    That pass might place the units otherwise and take a rise back, unless placeholders hold it. And a placeholder that
+    has to move to free room is mostly there by then.
+    """
+    if repaired.step and repaired.ready > earlier.ready:
+        return False
+    starting = max(repaired.ready, repaired.would_start)
+    return starting >= earlier.ready and starting + repaired.overflow >= earlier.ready + earlier.overflow
 
 
 def _with_caveat(room: Room, meter: work.Meter) -> Room:

@@ -3,12 +3,15 @@
 from collections.abc import Hashable
 from functools import cached_property
 
+import numpy as np
+
 from capacitybuffer.engine.fit.neighbours import Neighbours, Placement
 from capacitybuffer.engine.scale_up.daemons import Daemons
 from capacitybuffer.engine.scale_up.node_pools import Pools
 from capacitybuffer.engine.snapshot.arrays import Ints
 from capacitybuffer.engine.snapshot.nodes import ADDRESSES_ROW
 from capacitybuffer.engine.snapshot.peers import PeerIndex
+from capacitybuffer.engine.snapshot.usage import Usage
 from capacitybuffer.engine.snapshot.view import RoomView
 from capacitybuffer.model.buffer import Order
 
@@ -16,9 +19,13 @@ from capacitybuffer.model.buffer import Order
 class Capacity:
     """The free resources of all nodes. Each array has a row for each resource and a column for each node."""
 
-    def __init__(self, view: RoomView) -> None:
+    def __init__(self, view: RoomView, earlier: "Capacity | None" = None) -> None:
+        """With an `earlier` one, only the nodes whose Pods have changed since are read again."""
         self.view, self.table, self.pools = view, view.nodes, Pools(view)
-        self._used = self.table.matrix(view.pods.usage.items())
+        self._last_read: dict[str, tuple[Usage, Ints]] = (
+            earlier._last_read if earlier and earlier.table is self.table else {}
+        )
+        self._used = self._matrix("all Pods", view.pods.usage)
         self.free = self.table.capacity - self._used - self.table.in_use()
         for name, shortage in view.kubelets.shortages.items():
             if name in self.table.index:
@@ -30,7 +37,7 @@ class Capacity:
     @cached_property
     def without_placeholders(self) -> Ints:
         """What a real Pod can have if it preempts placeholders."""
-        return self.free + self.table.matrix(self.view.used_by_placeholders.items())
+        return self.free + self._matrix("placeholders", self.view.used_by_placeholders)
 
     @cached_property
     def without_provisional(self) -> Ints:
@@ -54,3 +61,14 @@ class Capacity:
             self._remembered,
             overlooks_clashes=overlooks_clashes,
         )
+
+    def _matrix(self, whose: str, usage: Usage) -> Ints:
+        """Turns usage into an array. A node's totals are never edited, so new ones show a change."""
+        old, matrix = self._last_read.get(whose) or ({}, np.zeros_like(self.table.capacity))
+        changed = [(node, amounts) for node, amounts in usage.items() if old.get(node) is not amounts]
+        names = (*(node for node, _ in changed), *(old.keys() - usage.keys()))
+        matrix = matrix.copy()
+        matrix[:, [self.table.index[name] for name in names if name in self.table.index]] = 0
+        matrix += self.table.matrix(changed)
+        self._last_read[whose] = usage, matrix
+        return matrix

@@ -1,6 +1,6 @@
 """Finds the buffers whose count depends on more than the nodes that their units are placed on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 from msgspec.structs import replace
 
@@ -9,6 +9,9 @@ from capacitybuffer.engine.fit.fit import Fit
 from capacitybuffer.engine.fit.neighbours import Placement
 from capacitybuffer.engine.snapshot.nodes import NodeTable
 from capacitybuffer.engine.snapshot.peers import PeerIndex
+from capacitybuffer.engine.snapshot.placeholder_set import PlaceholderSet
+from capacitybuffer.engine.snapshot.renumbering import Renumbering
+from capacitybuffer.engine.snapshot.view import RoomView
 from capacitybuffer.model.buffer import Order
 from capacitybuffer.model.names import HOSTNAME
 from capacitybuffer.model.pod_spec.constraints import NamespaceLabels, Peer
@@ -16,7 +19,7 @@ from capacitybuffer.model.unit import Unit
 
 
 class Dependents:
-    """An index from a changed Pod or node to the buffers that it can affect from afar."""
+    """An index from a changed Pod, node or placeholder to the buffers that it can affect from afar."""
 
     def __init__(self) -> None:
         self.on_pooled_supplies: set[Order] = set()
@@ -26,9 +29,13 @@ class Dependents:
         self._with_spread: dict[Order, Unit] = {}
         self._on_every_node: dict[Order, Unit] = {}
         """Those for which the scheduler's unluckiest order can change with the room on any of their nodes."""
+        self._placeholders: dict[Order, tuple[str, PlaceholderSet | None]] = {}
+        """The id of each buffer with placeholders, and those that it had when it was placed."""
 
-    def add(self, request: Request, fit: Fit, table: NodeTable) -> None:
-        order, unit = request.order, request.unit
+    def add(self, request: Request, fit: Fit, view: RoomView) -> None:
+        order, unit, table = request.order, request.unit, view.nodes
+        if placeholder := request.placeholder:
+            self._placeholders[order] = placeholder.buffer_id, view.placeholders.get(placeholder.buffer_id)
         terms = [term for term in unit.peer.anti_affinity if term.topology_key != HOSTNAME]
         terms += [*unit.affinity, *(spread.term for spread in unit.spread)]
         terms += [request.routing.policy.pods] if request.routing else []
@@ -47,6 +54,7 @@ class Dependents:
     def remove(self, order: Order) -> None:
         if order in self._filed_as:
             self._peers.add(self._filed_as.pop(order), order, -1)
+        self._placeholders.pop(order, None)
         self._with_spread.pop(order, None)
         self._on_every_node.pop(order, None)
         self.on_pooled_supplies.discard(order)
@@ -61,16 +69,31 @@ class Dependents:
                 orders.update(each.order for peer in placed.selected_by(term, labels) for each in placed.places[peer])
         return orders
 
+    def of_changed_placeholders(self, view: RoomView) -> list[Order]:
+        """The buffers whose placeholders are no longer those that they were placed with."""
+        now = view.placeholders
+        return [order for order, (buffer_id, then) in self._placeholders.items() if now.get(buffer_id) is not then]
+
+    def with_ids(self, buffer_ids: Set[str]) -> list[Order]:
+        return [order for order, (each, _) in self._placeholders.items() if each in buffer_ids] if buffer_ids else []
+
     def of_room_on(self, names: Iterable[str], table: NodeTable) -> list[Order]:
         """The buffers that any change in the room on these nodes can affect."""
         return _selecting(self._on_every_node, names, table)
 
-    def of_nodes(self, names: Iterable[str], table: NodeTable) -> list[Order]:
-        """The buffers whose spread may count these nodes' domains."""
-        ignoring_affinity = [
-            order for order, unit in self._with_spread.items() if not all(each.honours_affinity for each in unit.spread)
-        ]
-        return ignoring_affinity + _selecting(self._with_spread, names, table)
+    def of_nodes(self, names: Set[str], renumbering: Renumbering) -> set[Order]:
+        """The buffers that these nodes' changes can affect, through their room or through a spread's domains."""
+        # A cordon or a taint leaves a node in its domains, unless the spread honours taints.
+        domains_differ = not all(map(renumbering.has_same_labels, names))
+        spreading = {
+            order: unit
+            for order, unit in (self._with_spread.items() if names else ())
+            if domains_differ or any(each.honours_taints for each in unit.spread)
+        }
+        orders = {order for order, unit in spreading.items() if not all(each.honours_affinity for each in unit.spread)}
+        for table in (renumbering.old, renumbering.new):
+            orders.update(_selecting(spreading | self._on_every_node, names, table))
+        return orders
 
 
 def _selecting(units: dict[Order, Unit], names: Iterable[str], table: NodeTable) -> list[Order]:

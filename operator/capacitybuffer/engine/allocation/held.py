@@ -15,13 +15,13 @@ from capacitybuffer.engine.fit.place import place_units
 from capacitybuffer.engine.placeholders.context import Context, FreeResources
 from capacitybuffer.engine.placeholders.next_step import next_step
 from capacitybuffer.engine.placeholders.refused_images import without_refused_images
-from capacitybuffer.engine.placeholders.review import review_placeholders, sure_count
+from capacitybuffer.engine.placeholders.review import Review, review_placeholders, sure_count
 from capacitybuffer.engine.placeholders.unchanged import leave_unchanged
 from capacitybuffer.engine.scale_up.shortage import judge_density, judge_shortage
 from capacitybuffer.engine.snapshot.arrays import Ints, sum_by
 from capacitybuffer.engine.snapshot.placeholder_set import PlaceholderSet
 from capacitybuffer.engine.snapshot.usage import usage_of
-from capacitybuffer.model.reasons import Reason
+from capacitybuffer.model.reasons import Finding, Reason
 
 _NOT_SCHEDULED_YET = Reason.WAITING_FOR_CAPACITY, "the nodes have room for the rest, which are not scheduled yet"
 _NOT_STARTED_YET = Reason.WAITING_FOR_CAPACITY, "the other placeholders are on their nodes and still starting"
@@ -41,7 +41,42 @@ def place_held(
     review = review_placeholders(context, owned, replicas, precedence.reserved_against(order))
     precedence.reserve(order, context, owned, review)
 
+    ready, unheld = _count_ready(request, context, review, capacity, placements)
+    if context.topology.total.is_guess:
+        step = leave_unchanged(context.placeholder, owned, request.replicas)
+    else:
+        step = next_step(context, owned, review, replicas)
+
+    with_its_own = context.resources.free + context.usage(owned.bound)
+    topology = None if context.meets_expected_pods else context.topology
+    fit = fit_units(request.unit, request.replicas, with_its_own, context.tenants, topology)
+    shortage, would_start = None, 0
+    if ready < request.replicas:
+        shortage = _why_unused(fit, review) or _why_no_room(
+            fit, context, with_its_own, placements.held_before(request.order)
+        )
+        if _holds_all_it_needs(context):
+            unclaimed = with_its_own - placements.taken_before(request.order)
+            would_start = fit_units(request.unit, fit.count, unclaimed, context.tenants, fit.topology).count
+    units = review.kept + unheld
+    nodes = np.flatnonzero(units)
+    placements.add(Placement(request.order, request.unit, context.needs, nodes, units[nodes], review.kept[nodes]))
+    density = judge_density(fit, capacity.table, capacity.pools)
+    return Room(ready, density, shortage, step, would_start=would_start), fit
+
+
+def _holds_all_it_needs(context: Context) -> bool:
+    """Whether a real Pod needs nothing but a placeholder's place: it can preempt, and has no volumes or devices."""
+    return context.placeholder.gives_way and not context.unit.resolved
+
+
+def _count_ready(
+    request: Request, context: Context, review: Review, capacity: Capacity, placements: Placements
+) -> tuple[int, Ints]:
+    """Returns how many units are ready, and for each node the units that take free room there."""
     ready, unheld = sure_count(context, review.started), review.missing.on_nodes.copy()
+    if _holds_all_it_needs(context):
+        return ready, unheld
     free = capacity.free - placements.taken_before(request.order)
     if request.unit.resolved:
         # Placeholders hold no volumes or devices, so earlier buffers without placeholders may have been given those.
@@ -54,28 +89,23 @@ def place_held(
     elif context.topology.ties:
         ready, in_free_room = _follow_ties(context, review.started, free, ready)
         unheld = np.maximum(unheld, in_free_room)
-    if context.topology.total.is_guess:
-        step = leave_unchanged(context.placeholder, owned, request.replicas)
-    else:
-        step = next_step(context, owned, review, replicas)
+    return ready, unheld
 
-    with_its_own = context.resources.free + context.usage(owned.bound)
-    fit = fit_units(request.unit, request.replicas, with_its_own, context.tenants)
-    shortage = None
-    kept_out_by_volumes = bool(fit.topology.bounds) and fit.count < request.replicas
-    if ready < request.replicas and review.counted.sum() == request.replicas and not kept_out_by_volumes:
-        shortage = _OUT_OF_REACH if review.started.sum() == request.replicas else _NOT_STARTED_YET
-    elif ready < request.replicas and fit.count == request.replicas:
-        shortage = _NOT_SCHEDULED_YET
-    elif ready < request.replicas:
-        alone, held_by_earlier = fit, placements.held_before(request.order)
-        if held_by_earlier[:, fit.match.usable].any():
-            alone = fit_units(request.unit, request.replicas, with_its_own + held_by_earlier, context.tenants)
-        shortage = judge_shortage(fit, fit.count, capacity.daemons, capacity.pools, alone.count)
-    units = review.kept + unheld
-    nodes = np.flatnonzero(units)
-    placements.add(Placement(request.order, request.unit, context.needs, nodes, units[nodes], review.kept[nodes]))
-    return Room(ready, judge_density(fit, capacity.table, capacity.pools), shortage, step), fit
+
+def _why_unused(fit: Fit, review: Review) -> Finding | None:
+    """Says why a buffer is short although it has all its placeholders, or the room for them. None if it has neither."""
+    kept_out_by_volumes = bool(fit.topology.bounds) and fit.count < fit.wanted
+    if review.counted.sum() == fit.wanted and not kept_out_by_volumes:
+        return _OUT_OF_REACH if review.started.sum() == fit.wanted else _NOT_STARTED_YET
+    return _NOT_SCHEDULED_YET if fit.count == fit.wanted else None
+
+
+def _why_no_room(fit: Fit, context: Context, free: Ints, held_by_earlier: Ints) -> Finding:
+    """Says why the `free` room is too little, and how many units would fit without the earlier buffers."""
+    alone = fit
+    if held_by_earlier[:, fit.match.usable].any():
+        alone = fit_units(fit.unit, fit.wanted, free + held_by_earlier, context.tenants, fit.topology)
+    return judge_shortage(fit, fit.count, context.daemons, context.pools, alone.count)
 
 
 def _follow_ties(context: Context, held: Ints, free: Ints, ready: int) -> tuple[int, Ints]:

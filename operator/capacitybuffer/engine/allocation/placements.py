@@ -1,15 +1,41 @@
 """The nodes that every buffer's units are placed on, and the room that they take there."""
 
 import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 
 import numpy as np
 
 from capacitybuffer.engine.fit.neighbours import Placement
-from capacitybuffer.engine.snapshot.arrays import Ints
+from capacitybuffer.engine.snapshot.arrays import Ints, Mask
 from capacitybuffer.engine.snapshot.nodes import NodeTable
 from capacitybuffer.engine.snapshot.peers import PeerIndex
-from capacitybuffer.model.buffer import FIRST, Order
+from capacitybuffer.engine.snapshot.renumbering import Renumbering
+from capacitybuffer.model.buffer import FIRST, LAST, Order
+
+_ORDER = attrgetter("order")
+
+
+class _RunningSum:
+    """What the placements before some order add up to. It moves on from the last order, so a full pass is linear."""
+
+    def __init__(self, table: NodeTable, amounts_of: Callable[[Placement], Ints]) -> None:
+        self._sum, self._until, self._amounts_of = np.zeros_like(table.capacity), FIRST, amounts_of
+
+    def before(self, order: Order, in_order: Sequence[Placement]) -> Ints:
+        if order != self._until:
+            start, end = (bisect.bisect_left(in_order, each, key=_ORDER) for each in (self._until, order))
+            self._until = order
+            if between := in_order[min(start, end) : max(start, end)]:
+                nodes = np.concatenate([each.nodes for each in between])
+                amounts = np.concatenate(list(map(self._amounts_of, between)), axis=1)
+                for row in np.flatnonzero(amounts.any(axis=1)):
+                    np.add.at(self._sum[row], nodes, amounts[row] if start < end else -amounts[row])
+        return self._sum
+
+    def charge(self, placement: Placement, sign: int) -> None:
+        if placement.order < self._until:
+            self._sum[:, placement.nodes] += sign * self._amounts_of(placement)
 
 
 class Placements:
@@ -17,19 +43,17 @@ class Placements:
 
     def __init__(self, table: NodeTable) -> None:
         self.peers: PeerIndex[Placement] = PeerIndex()
-        self._table = table
         self._by_order: dict[Order, Placement] = {}
-        self._orders: list[Order] = []
+        self._in_order: list[Placement] = []
         self._by_node: dict[str, set[Order]] = {}
-        self._summed_until = FIRST
-        self._add_up()
+        self._start_sums(table)
 
     def __getitem__(self, order: Order) -> Placement:
         return self._by_order[order]
 
     def add(self, placement: Placement) -> None:
         if len(placement.nodes):
-            bisect.insort(self._orders, placement.order)
+            bisect.insort(self._in_order, placement, key=_ORDER)
             self._by_order[placement.order] = placement
             for name in self._names(placement.nodes):
                 self._by_node.setdefault(name, set()).add(placement.order)
@@ -38,18 +62,17 @@ class Placements:
     def remove(self, order: Order) -> None:
         placement = self._by_order.pop(order, None)
         if placement:
-            del self._orders[bisect.bisect_left(self._orders, order)]
+            del self._in_order[bisect.bisect_left(self._in_order, order, key=_ORDER)]
             for name in self._names(placement.nodes):
                 self._by_node[name].remove(order)
             self._charge(placement, -1)
 
     def of_buffer(self, order: Order) -> list[Placement]:
         """A buffer's placements: one at most, unless a scheduling policy splits it."""
-        start, found = bisect.bisect_left(self._orders, order), []
-        while start < len(self._orders) and self._orders[start].key == order.key:
-            found.append(self._by_order[self._orders[start]])
-            start += 1
-        return found
+        start = end = bisect.bisect_left(self._in_order, order, key=_ORDER)
+        while end < len(self._in_order) and self._in_order[end].order.key == order.key:
+            end += 1
+        return self._in_order[start:end]
 
     def on_node(self, name: str) -> Iterable[Order]:
         return self._by_node.get(name, ())
@@ -57,51 +80,52 @@ class Placements:
     def on_nodes(self, nodes: Ints) -> set[Order]:
         return set[Order]().union(*map(self.on_node, self._names(nodes)))
 
+    def relying_on(self, overdrawn: Mask, free: Ints) -> list[Order]:
+        """The placements that may lose units where these resources of these nodes are overdrawn.
+
+        What placeholders hold is no part of the `free` room, and is lost only where that is below 0.
+        """
+        beside = map(self.__getitem__, self.on_nodes(np.flatnonzero(overdrawn.any(axis=0))))
+        return [
+            each.order
+            for each in beside
+            if (overdrawn[:, each.nodes] & ((each.amounts > 0) | (free[:, each.nodes] < 0))).any()
+        ]
+
+    @property
+    def taken(self) -> Ints:
+        """What all placements take of the free room."""
+        return self._taken.before(LAST, self._in_order)
+
     def taken_before(self, order: Order) -> Ints:
         """What the placements before this order take of the free room."""
-        self._sum_until(order)
-        return self._taken_before
+        return self._taken_before.before(order, self._in_order)
 
     def held_before(self, order: Order) -> Ints:
         """What the placeholders of the placements before this order hold."""
-        self._sum_until(order)
-        return self._held_before
+        return self._held_before.before(order, self._in_order)
 
-    def _sum_until(self, order: Order) -> None:
-        """Moves the running sums on from the last order, so going through all in serving order is linear."""
-        start, end = (bisect.bisect_left(self._orders, each) for each in (self._summed_until, order))
-        between = [self._by_order[each] for each in self._orders[min(start, end) : max(start, end)]]
-        self._summed_until = order
-        _add_to(self._taken_before, self._held_before, between, 1 if start < end else -1)
-
-    def move_to(self, table: NodeTable) -> None:
+    def move(self, renumbering: Renumbering) -> None:
         """Carries the placements over to a newer table. Units on nodes that have gone are dropped."""
-        old, self._table = self._table, table
-        numbers = np.array([table.index.get(node.name, -1) for node in old.nodes], dtype=np.int64)
-        same_rows = table.rows == old.rows and not (table.supplies or old.supplies)
+        table = renumbering.new
         self._by_node = {name: orders for name, orders in self._by_node.items() if name in table.index}
-        for placement in self._by_order.values():
-            placement.renumber(numbers, None if same_rows else table.needs(placement.unit))
-        self._add_up()
+        for placement in self._in_order:
+            if placement.unit.resolved or not renumbering.keeps_rows:
+                placement.renumber(renumbering.numbers, table.needs(placement.unit))
+            elif not renumbering.keeps_numbers:
+                placement.renumber(renumbering.numbers, None)
+        self._start_sums(table)
 
-    def _add_up(self) -> None:
-        self.taken, self._taken_before, self._held_before = (np.zeros_like(self._table.capacity) for _ in range(3))
-        self._summed_until = FIRST
-        _add_to(self.taken, np.zeros_like(self.taken), list(self._by_order.values()), 1)
+    def _start_sums(self, table: NodeTable) -> None:
+        self._table = table
+        self._taken = _RunningSum(table, attrgetter("amounts"))
+        self._taken_before = _RunningSum(table, attrgetter("amounts"))
+        self._held_before = _RunningSum(table, attrgetter("held_amounts"))
 
     def _charge(self, placement: Placement, sign: int) -> None:
-        self.taken[:, placement.nodes] += sign * placement.amounts
         self.peers.add(placement.unit.peer, placement, sign)
-        if placement.order < self._summed_until:
-            _add_to(self._taken_before, self._held_before, [placement], sign)
+        for running_sum in (self._taken, self._taken_before, self._held_before):
+            running_sum.charge(placement, sign)
 
     def _names(self, nodes: Ints) -> list[str]:
         return [self._table.nodes[node].name for node in nodes.tolist()]
-
-
-def _add_to(taken: Ints, held: Ints, placements: Sequence[Placement], sign: int) -> None:
-    with_placeholders = [(each.nodes, each.needs.vector * each.held) for each in placements if each.held is not None]
-    for total, parts in ((taken, [(each.nodes, each.amounts) for each in placements]), (held, with_placeholders)):
-        if parts:
-            nodes, amounts = zip(*parts, strict=True)
-            np.add.at(total.T, np.concatenate(nodes), sign * np.concatenate(amounts, axis=1).T)

@@ -55,6 +55,8 @@ class Room(Struct, frozen=True):
     unstated_requests: tuple[str, ...] = ()
     """The resources that a Pod takes on the matching nodes without requesting them."""
     routed: Routed | None = None
+    would_start: int = 0
+    """Of a buffer that lacks placeholders, how many Pods would start in the place of the others or in free room."""
 
     @property
     def overflow(self) -> int:

@@ -61,6 +61,11 @@ class Placement:
             amounts[requested] -= self.needs.vector[requested] * self.held
         return amounts
 
+    @cached_property
+    def held_amounts(self) -> Ints:
+        """What its placeholders hold, in the shape of `amounts`."""
+        return self.needs.vector * (np.zeros_like(self.units) if self.held is None else self.held)
+
     @property
     def layout(self) -> list[list[int]]:
         """Its nodes and units, in a form that can be compared."""
@@ -91,7 +96,7 @@ class Placement:
         kept = self.nodes >= 0
         self.needs, self.nodes, self.units = needs or self.needs, self.nodes[kept], self.units[kept]
         self.held = None if self.held is None else self.held[kept]
-        for cached in ("count", "amounts"):
+        for cached in ("count", "amounts", "held_amounts"):
             vars(self).pop(cached, None)
 
 

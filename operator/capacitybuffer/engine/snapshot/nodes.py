@@ -116,28 +116,18 @@ class NodeTable:
 
     def matrix(self, amounts_by_node: Iterable[tuple[str, dict[str, int]]]) -> Ints:
         """Turns amounts by node and name into an array with a row for each resource and a column for each node."""
-        rows, columns, values = [], [], []
-        for node, amounts in amounts_by_node:
-            column = self.index.get(node)
-            if column is not None:
-                for name, amount in amounts.items():
-                    if name in self.rows:
-                        rows.append(self.rows[name])
-                        columns.append(column)
-                        values.append(min(amount, UNLIMITED))
+        columns, amounts = [], []
+        for node, by_name in amounts_by_node:
+            if node in self.index:
+                columns.append(self.index[node])
+                amounts.append(by_name)
         matrix = np.zeros((self.first_supply_row + len(self.supplies), len(self.nodes)), dtype=np.int64)
-        matrix[rows, columns] = values
+        nodes = np.array(columns, dtype=np.int64)
+        for name in self.rows.keys() & set().union(*amounts):
+            row = [each.get(name, 0) for each in amounts]
+            # Pods' requests can add up to more than an array holds.
+            matrix[self.rows[name], nodes] = row if max(row) <= UNLIMITED else [min(each, UNLIMITED) for each in row]
         return matrix
-
-    def carried_over(self, matrix: Ints, old: "NodeTable") -> Ints:
-        """An older table's array in the shape of this one's. New nodes and resources get 0, and so do supplies."""
-        rows = np.array([(row, old.rows[name]) for name, row in self.rows.items() if name in old.rows])
-        columns = [(column, old.index[name]) for name, column in self.index.items() if name in old.index]
-        carried = np.zeros_like(self.capacity)
-        if columns:
-            ours, theirs = np.array(columns).T
-            carried[np.ix_(rows[:, 0], ours)] = matrix[np.ix_(rows[:, 1], theirs)]
-        return carried
 
     def domains(self, label: str) -> tuple[Ints, list[str]]:
         """Each node's number for its value of the label (-1 without it), and the values by number."""

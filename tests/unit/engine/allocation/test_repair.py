@@ -21,7 +21,7 @@ from tests.differential.tally import seeds
 from tests.objects import HOLD, apart, buffered, message, node, pod, shape, spread, term, together
 from tests.offline import apply, freeze, full_pass, placements_of, planner_of, statuses_of
 from tests.resource_policies import GOES_ON, policy, pool
-from tests.unit.engine.placeholders.world import World
+from tests.unit.engine.placeholders.world import PLACEHOLDERS, World
 
 SEEDS = seeds(os.environ.get("REPAIR_SEEDS", "0-79"))
 
@@ -176,6 +176,20 @@ def test_a_full_node_in_a_new_zone_holds_a_spread_back():
     assert ready_after_repair(planner) == {"web": 2}
 
 
+@pytest.mark.parametrize(("policy", "placed_again"), [("Ignore", 0), ("Honor", 1)])
+def test_a_cordon_of_a_node_with_no_unit_concerns_only_a_spread_that_honours_taints(policy, placed_again):
+    unit = shape("1", topologySpreadConstraints=[spread(ZONE, nodeTaintsPolicy=policy)])
+    planner = settled(*ZONED, ELSEWHERE, *buffered("web", unit, 4))
+    apply(planner, node("full", "0", labels={ZONE: "x"}, unschedulable=True))
+    assert len(list(planner.repair())) == placed_again
+
+
+def test_a_full_node_that_moves_to_a_new_zone_holds_a_spread_back():
+    planner = settled(*ZONED, ELSEWHERE, *buffered("web", shape("1", topologySpreadConstraints=[spread(ZONE)]), 4))
+    apply(planner, node("full", "0", labels={ZONE: "z"}))
+    assert ready_after_repair(planner) == {"web": 2}
+
+
 def test_a_node_that_goes_takes_its_units_along():
     planner = settled(*ZONED, *buffered("a", shape("1"), 2), *buffered("b", shape("1"), 2))
     planner.snapshot.put(NODE, ("", "a"), None)
@@ -206,6 +220,57 @@ def test_a_cordon_under_placeholders_shows_with_their_next_step():
     apply(planner, node("a", "1", unschedulable=True))
     assert ready_after_repair(planner) == {"web": 1}
     assert any(scale.leaving for scale in planner.outcome(("default", "web")).room.step.scales)
+
+
+def held_on_a(*objects):
+    """A planner with two placeholders of `web`, which fill node a, and their names."""
+    world = World(random.Random(0), node("a", "2"), *buffered("web", shape("1"), 2, **HOLD))
+    world.settle()
+    return settled(*world.objects.values(), *objects), list(world.where())
+
+
+@pytest.mark.parametrize(
+    ("elsewhere", "ready"),
+    [([], 1), ([node("b", "1")], 2), ([node("b", "1"), *buffered("earlier", shape("1"), 1)], 1)],
+    ids=["no free room", "free room", "free room that an earlier buffer has"],
+)
+def test_a_preempted_placeholder_counts_until_the_next_pass_only_if_there_is_room_for_it(elsewhere, ready):
+    planner, (victim, _) = held_on_a(*elsewhere)
+    planner.snapshot.put(POD, (PLACEHOLDERS, victim), None)
+    apply(planner, pod("p", shape("1", labels={"app": "other"}), "a"))
+    assert ready_after_repair(planner)["web"] == ready
+    list(planner.recount())
+    assert ready_after_repair(planner)["web"] == 1
+
+
+@pytest.mark.parametrize("victim_has_gone", [False, True])
+def test_a_repair_that_does_not_follow_placeholders_still_shows_their_loss_to_a_pod(victim_has_gone):
+    planner, (victim, _) = held_on_a()
+    if victim_has_gone:
+        planner.snapshot.put(POD, (PLACEHOLDERS, victim), None)
+    apply(planner, pod("p", shape("1", labels={"app": "other"}), "a"))
+    assert list(planner.repair(follows_placeholders=False)) == [("default", "web")]
+    assert statuses_of(planner)["web"]["readyReplicas"] == 1
+
+
+def test_a_placeholder_that_starts_shows_with_the_next_repair_that_follows_them():
+    world = World(random.Random(0), node("a", "2"), *buffered("web", shape("1"), 2, **HOLD))
+    world.settle()
+    late = world.placeholders()[0]
+    world.put(late | {"status": {"phase": "Pending"}})
+    planner = settled(*world.objects.values())
+    apply(planner, late)
+    assert list(planner.repair(follows_placeholders=False)) == []
+    assert ready_after_repair(planner) == {"web": 2}
+    assert list(planner.repair()) == []
+
+
+def test_a_pod_that_takes_only_free_room_has_no_buffer_with_all_its_placeholders_placed_again():
+    world = World(random.Random(0), node("a", "3"), *buffered("web", shape("1"), 2, **HOLD))
+    world.settle()
+    planner = settled(*world.objects.values(), *buffered("counted", shape("1"), 1))
+    apply(planner, pod("p", shape("1", labels={"app": "other"}), "a"))
+    assert list(planner.repair()) == [("default", "counted")]
 
 
 def test_a_pod_that_concerns_no_buffer_costs_no_new_view():

@@ -5,8 +5,10 @@ import random
 
 import pytest
 
+from capacitybuffer.model.kinds import POD
 from capacitybuffer.model.names import HOSTNAME
 from tests.objects import apart, message, node, pod, reason, shape, spread, term, thing, workload
+from tests.offline import apply, planner_of, statuses_of
 from tests.unit.engine.placeholders.scenarios import ZONES, per_node, random_unit
 from tests.unit.engine.placeholders.world import PLACEHOLDERS, World
 
@@ -192,6 +194,30 @@ def check_the_promises(seed):
 @pytest.mark.parametrize("seed", [*range(20), 208, 314])
 def test_a_buffer_settles_fills_and_is_sound_after_each_upset(seed):
     check_the_promises(seed)
+
+
+def test_a_count_that_a_repair_keeps_without_its_placeholders_is_sound():
+    kept = 0
+    for seed in range(40):
+        chance = random.Random(seed)
+        unit, names = random_unit(chance), [f"n{n}" for n in range(chance.randint(2, 6))]
+        cluster = World(chance, *(node(name, chance.choice("124"), **chance.choice(ZONES)) for name in names))
+        cluster.put(pod("db", shape(labels={"app": "db"}), "n0"))
+        cluster.hold(unit, chance.randint(1, 4))
+        cluster.settle()
+        planner = planner_of(*cluster.objects.values())
+        statuses_of(planner)
+        for name, at in cluster.where().items():
+            if at and chance.random() < 0.5:
+                del cluster.objects["Pod", name]
+                planner.snapshot.put(POD, (PLACEHOLDERS, name), None)
+                cluster.put(late := pod(f"for-{name}", shape("1", labels={"app": chance.choice(["web", "other"])}), at))
+                apply(planner, late)
+        list(planner.repair(follows_placeholders=False))
+        ready = statuses_of(planner)["web"]["readyReplicas"]
+        assert cluster.real_pods_that_bind(unit, ready) == ready, seed
+        kept += ready > sum(map(bool, cluster.where().values()))
+    assert kept >= 5
 
 
 def test_two_buffers_that_wait_for_one_node_do_not_chase_each_other_off_it():
