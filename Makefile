@@ -5,7 +5,7 @@ ENGINE ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo buildah)
 BIN := .venv/bin
 LOCAL_BASE := localhost/capacitybuffer-base
 
-.PHONY: demo unit test lint differential soundness tenants soak autoscalers bench image image-test e2e time-to-start constraints generate
+.PHONY: demo unit test slices lint differential soundness tenants soak autoscalers bench image image-test e2e time-to-start constraints generate
 
 demo: .venv/.sandbox
 	@$(BIN)/capacitybuffer sandbox --once
@@ -15,7 +15,11 @@ unit: .venv/.dev
 
 # One worker runs all tests that need a control plane, and the other runs the rest meanwhile.
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses=2 --dist=loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadgroup -m "not seeded" $(ARGS)
+
+# A few seeds of each of the long runs below.
+slices: .venv/.dev
+	$(BIN)/pytest tests/integration -m seeded $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -13,7 +13,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 TESTS = Path(__file__).parent
-WITH_A_CONTROL_PLANE = ("integration", "standalone/test_sandbox.py", "standalone/test_packaging.py")
+WITH_A_CONTROL_PLANE = ("integration", "installation", "standalone/test_sandbox.py")
 
 
 @pytest.fixture(autouse=True)

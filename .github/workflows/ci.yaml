@@ -14,7 +14,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        targets: [lint test, image-test e2e]
+        targets: [lint test, slices, image-test e2e]
     steps:
       - uses: actions/checkout@v6
         with:

@@ -3,21 +3,20 @@
 import contextlib
 import itertools
 import json
-import subprocess
-import sys
 import time
 import urllib.error
 import urllib.request
 
 import yaml
 
+from capacitybuffer import timing
 from capacitybuffer.model.kinds import BUFFER, DEPLOYMENT, NODE, POD
 from capacitybuffer.model.names import BUFFER_LABEL, OPERATOR, buffer_id
 from capacitybuffer.sandbox.api import Refused
 from capacitybuffer.sandbox.processes import free_ports
 from capacitybuffer.sandbox.simulation import play_kubelet
 from tests import objects
-from tests.integration.launcher import launch
+from tests.integration.launcher import launch, run_command
 
 PLACEHOLDERS = "capacitybuffer-placeholders"
 OPERATOR_USER = "system:serviceaccount:capacitybuffer-system:capacitybuffer"
@@ -33,6 +32,16 @@ _GLOBAL = (
     "ResourceSlice",
     "FlowSchema",
 )
+SHORT_WAITS = {
+    "RISE_BACK_OFF": timing.BackOff(0.125, 0.25),
+    "REFUSAL_RETRY": 0.3,
+    "DISCOVERY_LIFETIME": 0.2,
+    "REJECTED_DRY_RUN_BACK_OFF": timing.BackOff(0.25, 1.0),
+    "FAILED_PLACEHOLDER_BACK_OFF": timing.BackOff(0.5, 300.0),
+}
+"""For the waits that only spare the API server. Unit tests check their shipped lengths, on a fake clock."""
+SHIPPED_WAITS = {name: getattr(timing, name) for name in SHORT_WAITS}
+"""For the tests of how soon the operator recovers."""
 _numbers = itertools.count()
 
 
@@ -134,7 +143,7 @@ class Cluster:
     def operator(
         self, *arguments, config=None, kubeconfig=None, wait=True, durations=None, starts_at=None, forked=True
     ):
-        """`durations` replaces constants of `capacitybuffer.timing`, and `starts_at` sets the operator's clock."""
+        """`durations` replaces more constants of `capacitybuffer.timing`, and `starts_at` sets the operator's clock."""
         (port,) = free_ports(1)
         if config:
             path = self.plane.folder / f"config-{port}.yaml"
@@ -142,19 +151,12 @@ class Cluster:
             arguments += (f"--config={path}",)
         kubeconfig = kubeconfig or self.plane.write_kubeconfig(OPERATOR, {"token": self.plane.service_account_token()})
         arguments = "run", f"--kubeconfig={kubeconfig}", f"--http-address=127.0.0.1:{port}", *arguments
-        process = launch(self.plane, arguments, durations or {}, starts_at, forked)
+        process = launch(self.plane, arguments, SHORT_WAITS | (durations or {}), starts_at, forked)
         self.operators.append(operator := Operator(process, port))
         return operator.wait_ready() if wait else operator
 
     def command(self, *arguments, kubeconfig=None):
-        command = [
-            sys.executable,
-            "-m",
-            "capacitybuffer",
-            *arguments,
-            f"--kubeconfig={kubeconfig or self.plane.kubeconfig}",
-        ]
-        return subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+        return run_command([*arguments, f"--kubeconfig={kubeconfig or self.plane.kubeconfig}"], self.plane.folder)
 
     def status(self, name, namespace=None):
         return self.call("GET", BUFFER.path(namespace or self.namespace, name)).get("status", {})
@@ -220,3 +222,16 @@ class Cluster:
             with contextlib.suppress(Refused):
                 self.call("DELETE", f"/api/v1/namespaces/{namespace}")
         self._namespaces, self._global_paths = [], []
+
+
+@contextlib.contextmanager
+def cleared_afterwards(cluster):
+    """Ends the test's operators and removes its objects. None of those operators may have logged a traceback."""
+    yield cluster
+    for operator in cluster.operators:
+        cluster.plane.stop(operator.process)
+        print(operator.log)
+    cluster.clear()
+    with contextlib.suppress(Refused):
+        cluster.call("DELETE", "/apis/coordination.k8s.io/v1/namespaces/capacitybuffer-system/leases/capacitybuffer")
+    assert not any("Traceback" in operator.log for operator in cluster.operators)

@@ -1,14 +1,12 @@
-import contextlib
 import json
 
 import pytest
 import yaml
 
 from capacitybuffer.engine.status.status import EXTRA_FIELDS
-from capacitybuffer.sandbox.api import Refused
 from capacitybuffer.sandbox.control_plane import shipped
 from tests.integration.chosen_namespaces import RBAC, binding
-from tests.integration.cluster import Cluster
+from tests.integration.cluster import Cluster, cleared_afterwards
 from tests.integration.plane import audited_plane
 from tests.integration.proxy import Proxy
 from tests.objects import node, thing
@@ -23,15 +21,8 @@ def plane(tmp_path_factory):
 
 @pytest.fixture
 def cluster(plane):
-    cluster = Cluster(plane)
-    yield cluster
-    for operator in cluster.operators:
-        plane.stop(operator.process)
-        print(operator.log)
-    cluster.clear()
-    with contextlib.suppress(Refused):
-        cluster.call("DELETE", "/apis/coordination.k8s.io/v1/namespaces/capacitybuffer-system/leases/capacitybuffer")
-    assert not any("Traceback" in operator.log for operator in cluster.operators)
+    with cleared_afterwards(Cluster(plane)) as cluster:
+        yield cluster
 
 
 @pytest.fixture(scope="module")

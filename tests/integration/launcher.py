@@ -1,8 +1,9 @@
-"""Starts operators for tests, with no wait for imports and, if a test asks, with shorter waits or another time of day.
+"""Starts operators and commands for tests, with no wait for imports, and with shorter waits or another time of day.
 
 Importing the operator takes longer than most tests do, so each is forked from a server that has imported it once.
 """
 
+import dataclasses
 import json
 import multiprocessing
 import os
@@ -26,18 +27,26 @@ _FORKS.set_forkserver_preload(["capacitybuffer.cli.main", "capacitybuffer.contro
 
 def launch(plane, arguments, durations, starts_at, forked):
     """A test of memory needs an operator that is not `forked`, since a fork shares the server's."""
-    orders = json.dumps([[str(each) for each in arguments], durations, starts_at])
+    orders = json.dumps([[str(each) for each in arguments], durations, starts_at], default=dataclasses.astuple)
     environment = {name: value for name, value in os.environ.items() if name != "POD_NAMESPACE"}
     if not forked:
         return plane.spawn("the operator", [sys.executable, "-P", __file__, orders], environment)
     return plane.adopt(_ForkedOperator(orders, environment, plane.folder / f"operator-{secrets.token_hex(4)}.log"))
 
 
+def run_command(arguments, folder):
+    """Runs `capacitybuffer` to its end, and returns what `subprocess.run` would."""
+    out, err = (folder / f"command-{secrets.token_hex(4)}.{name}" for name in ("out", "err"))
+    orders = json.dumps([[str(each) for each in arguments], {}, None])
+    code = _Fork(target=_run_in_a_fork, args=(orders, dict(os.environ), out, err), daemon=True).wait(60)
+    return subprocess.CompletedProcess(arguments, code, out.read_text(), err.read_text())
+
+
 class _ForkedOperator(Process):
     def __init__(self, orders, environment, log):
         log.touch()
         self.name, self.log = "the operator", log
-        self.popen = _Fork(target=_run_in_a_fork, args=(orders, environment, log), daemon=True)
+        self.popen = _Fork(target=_run_in_a_fork, args=(orders, environment, log, log), daemon=True)
 
 
 class _Fork:
@@ -58,7 +67,7 @@ class _Fork:
     def wait(self, timeout=None):
         self._process.join(timeout)
         if self.returncode is None:
-            raise subprocess.TimeoutExpired("the operator", timeout)
+            raise subprocess.TimeoutExpired("capacitybuffer", timeout)
         return self.returncode
 
     def send_signal(self, number):
@@ -72,7 +81,7 @@ class _Fork:
         self.send_signal(signal.SIGKILL)
 
 
-def _run_in_a_fork(orders, environment, log):
+def _run_in_a_fork(orders, environment, out, err):
     def end_with_the_tests():
         multiprocessing.parent_process().join()
         os._exit(1)
@@ -80,9 +89,9 @@ def _run_in_a_fork(orders, environment, log):
     threading.Thread(target=end_with_the_tests, daemon=True).start()
     os.environ.clear()
     os.environ.update(environment)
-    with log.open("ab") as output:
-        os.dup2(output.fileno(), sys.stdout.fileno())
-        os.dup2(output.fileno(), sys.stderr.fileno())
+    for path, stream in ((out, sys.stdout), (err, sys.stderr)):
+        with path.open("ab") as file:
+            os.dup2(file.fileno(), stream.fileno())
     _run(orders)
 
 

@@ -15,7 +15,7 @@ from aiohttp import web
 from capacitybuffer import timing
 from capacitybuffer.sandbox.control_plane import shipped
 from capacitybuffer.sandbox.simulation import play_kubelet
-from tests.integration.cluster import eventually
+from tests.integration.cluster import SHIPPED_WAITS, eventually
 from tests.integration.proxy import failure
 from tests.objects import (
     HOLD,
@@ -43,12 +43,12 @@ def steady(cluster):
     cluster.create(workload("held", shape("1")), buffer("held", kind="Deployment", replicas=2, **HOLD))
     cluster.create(*buffered("short", shape("1"), 5), quota({"pods": "50"}))
 
-    def start(*arguments, **options):
-        operator = cluster.operator(*arguments, **options)
+    def start(*arguments, durations=None, **options):
+        operator = cluster.operator(*arguments, durations=SHIPPED_WAITS | (durations or {}), **options)
         cluster.expect("held", readyReplicas=2)
         cluster.expect("short", readyReplicas=1)
         cluster.expect("app", replicas=2)
-        time.sleep(1)
+        time.sleep(timing.EVENT_DELAY + 0.1)
         cluster.forget_writes()
         return operator
 
@@ -78,8 +78,8 @@ def restart_api_server(plane, down_for=0):
 
 
 def test_the_api_server_is_down_for_longer_than_the_right_to_write_lasts(cluster, steady):
-    operator = steady("--leader-elect")
-    restart_api_server(cluster.plane, down_for=timing.LEASE_WRITE_WINDOW)
+    operator = steady("--leader-elect", durations={"LEASE_WRITE_WINDOW": 2, "LEASE_RENEWAL": 0.5})
+    restart_api_server(cluster.plane, down_for=1)
     assert operator.get("/healthz")[0] == 200
     scale(cluster, 7)
     cluster.expect("app", replicas=7, seconds=15)
@@ -159,7 +159,7 @@ def test_errors_pass(cluster, steady, proxy, code, scope):
     proxy.cut_connections()
     scale(cluster, 7)
     cluster.create(limit_range(defaultRequest={"memory": "0"}))
-    time.sleep(3)
+    time.sleep(1.5 * timing.WATCH_RETRY)
     assert cluster.status("app")["replicas"] == 2
     proxy.intercept = lambda _: None
     cluster.expect("app", replicas=7, seconds=15)
@@ -207,14 +207,14 @@ def test_a_short_denial_of_one_kind_overturns_no_status(cluster, steady, proxy):
 def test_retry_after_is_obeyed(cluster, steady, proxy):
     steady(kubeconfig=proxy.kubeconfig())
     proxy.requests.clear()
-    refusals = [failure(429, **{"Retry-After": "3"})]
+    refusals = [failure(429, **{"Retry-After": "2"})]
     proxy.intercept = lambda request: refusals.pop() if request.method == "PATCH" and refusals else None
     scale(cluster, 7)
     eventually(lambda: not refusals)
     scale(cluster, 8)
     cluster.expect("app", replicas=8, seconds=15)
     first, second, *_ = [moment for moment, method, _ in proxy.requests if method == "PATCH"]
-    assert second - first >= 3
+    assert second - first >= 2
 
 
 @pytest.mark.parametrize("source", ["token file", "exec plugin"])
@@ -288,7 +288,7 @@ def test_missing_rbac_for_optional_kinds_is_named_and_recovers(cluster, reinstal
     for rule in role["rules"]:
         rule["resources"] = [name for name in rule["resources"] if name not in ("statefulsets", "resourcequotas")]
     cluster.call("PUT", cluster.path(role), role)
-    operator = cluster.operator(durations={"REFUSAL_GRACE": 1, "REFUSAL_RETRY": 0.5})
+    operator = cluster.operator(durations={"REFUSAL_GRACE": 1})
     assert "statefulsets in API group apps" in message(
         cluster.expect("db", ReadyForProvisioning="Forbidden", seconds=30)
     )

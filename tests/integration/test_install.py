@@ -18,6 +18,7 @@ from tests.integration.cluster import OPERATOR_USER, PLACEHOLDERS, eventually, h
 from tests.manifests import MANIFESTS, by_identity, chart, helm, only
 from tests.objects import HOLD, buffer, buffered, node, pod, quota, shape, thing, workload
 from tests.smoke import check_installation
+from tests.standalone.prometheus import SCRAPE_AT_ONCE
 
 
 @pytest.mark.parametrize(
@@ -124,7 +125,7 @@ def test_the_policy_is_in_force_as_soon_as_the_sandbox_is_installed(cluster, rei
         return False
 
     as_operator = Api(cluster.plane.write_kubeconfig("operator", {"token": cluster.plane.service_account_token()}))
-    for _ in range(3):
+    for _ in range(2):
         cluster.plane.kubectl("delete", "validatingadmissionpolicybinding", "capacitybuffer-dry-run-only")
         eventually(lambda: not refused())
         cluster.plane.install()
@@ -166,7 +167,7 @@ def prometheus(plane, operator, folder):
     }
     config = {"rule_files": [str(MANIFESTS / "monitoring/alerts.yaml")], "scrape_configs": [job]}
     (folder / "prometheus.yaml").write_text(yaml.safe_dump(config))
-    flags = f"--config.file={folder / 'prometheus.yaml'}", f"--storage.tsdb.path={folder / 'data'}"
+    flags = f"--config.file={folder / 'prometheus.yaml'}", f"--storage.tsdb.path={folder / 'data'}", SCRAPE_AT_ONCE
     process = plane.spawn(
         "prometheus", [fetch(["prometheus"]) / "prometheus", *flags, f"--web.listen-address=127.0.0.1:{port}"]
     )

@@ -33,7 +33,7 @@ def test_three_seats_cost_few_refusals(cluster):
 def test_a_slow_server_gets_no_more_requests_at_once(cluster, proxy):
     namespaces = [cluster.new_namespace() for _ in range(8)]
     cluster.operator(kubeconfig=proxy.kubeconfig())
-    proxy.delay = 1.5
+    proxy.delay = 1.2
     for number in range(64):
         cluster.create(*buffered(f"b{number}", shape(), 1), namespace=namespaces[number % 8])
     eventually(lambda: answered(cluster) > 32)

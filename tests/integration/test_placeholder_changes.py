@@ -9,7 +9,7 @@ import yaml
 
 from capacitybuffer.model.names import BUFFER_ANNOTATION, BUFFER_LABEL, buffer_id
 from tests.integration.cluster import PLACEHOLDERS, eventually
-from tests.objects import HOLD, buffer, buffered, message, node, shape, thing
+from tests.objects import HOLD, buffer, buffered, message, node, shape, thing, workload
 
 FORMAT_1 = Path(__file__).with_name("format-1-placeholders.yaml")
 
@@ -124,3 +124,34 @@ def test_the_surplus_over_a_nodes_density_waits_and_the_autoscalers_word_shows(c
 
     cluster.create(node("b", **small))
     assert "autoscaler" not in message(cluster.expect("web", readyReplicas=20))
+
+
+def test_moving_from_a_pause_pod_chart_leaves_no_gap(cluster):
+    def priority_class(name, value, **fields):
+        return thing("scheduling.k8s.io/v1", "PriorityClass", name, value=value, **fields)
+
+    def held():
+        return {each["metadata"]["uid"]: each["spec"].get("nodeName") for each in cluster.placeholders("web")}
+
+    classes = priority_class("overprovisioning", -1), priority_class("default", 0, globalDefault=True)
+    theirs = workload("pause", shape("1", labels={"app": "pause"}, priorityClassName="overprovisioning"), 3)
+    cluster.create(node("a", "3"), *classes, theirs)
+    eventually(lambda: len(cluster.bound()) == 3)
+    cluster.create(workload("web", shape("1"), 0), buffer("web", kind="Deployment", replicas=3, **HOLD))
+    cluster.operator()
+    eventually(lambda: len(held()) == 3)
+    cluster.expect("web", readyReplicas=0, Ready="WaitingForCapacity")
+
+    # The pool grows by two places, and the third is handed over.
+    cluster.create(node("b", "2"))
+    cluster.expect("web", readyReplicas=2)
+    assert len(cluster.bound()) == 3
+    cluster.patch(theirs, {"spec": {"replicas": 2}})
+    eventually(lambda: cluster.run_kubelets() or cluster.status("web")["readyReplicas"] == 3)
+    before, generation = held(), cluster.status("web")["podTemplateGeneration"]
+
+    cluster.delete(theirs, *classes)
+    # Its Pods are now admitted with no class.
+    eventually(lambda: cluster.status("web")["podTemplateGeneration"] > generation)
+    cluster.expect("web", readyReplicas=3)
+    assert held() == before

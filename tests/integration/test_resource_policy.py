@@ -21,7 +21,7 @@ def test_run_plan_and_explain_agree_on_overflow_and_the_watch_ends_with_the_crd(
     cluster.create(definition, *nodes, *buffered("web", shape("1", "2Gi"), 30, **HOLD))
     path = RESOURCE_POLICY.path(cluster.namespace)
     eventually(lambda: cluster.call("POST", path, policy(pool("a", 8), VCI)))
-    operator = cluster.operator()
+    operator = cluster.operator(durations={"REFUSAL_GRACE": 1, "NEW_DENIAL_GRACE": 1})
     status = cluster.expect("web", readyReplicas=8, Ready="OnDemandVCI")
     assert "8 on nodes, 22 overflow to VCI as vci.u1.1c-2gi" in message(status)
     assert [each["spec"]["nodeName"] for each in cluster.placeholders("web")] == ["a"] * 8

@@ -32,7 +32,7 @@ def grant(cluster, *resources):
 
 
 def test_a_kind_installed_later_is_found_forbidden_granted_and_followed(cluster):
-    cluster.operator()
+    cluster.operator(durations={"REFUSAL_GRACE": 1})
     cluster.create(buffer("fleet", kind="Fleet", group=GROUP, percentage=50), *buffered("other", shape(), 1))
     cluster.expect("fleet", ReadyForProvisioning="ScalableRefUnsupported")
     crd = install(cluster, "Fleet")

@@ -270,7 +270,7 @@ def test_the_operator_wakes_when_active_hours_begin_and_end(cluster):
         cluster.create(
             buffer(name, "web", replicas=2, metadata={"annotations": {"capacitybuffer.operator/active-hours": hours}})
         )
-    cluster.operator(starts_at="2030-01-07T08:59:50Z")
+    cluster.operator(starts_at="2030-01-07T08:59:55Z")
     cluster.expect("opens", replicas=0, Ready="OutsideActiveHours")
     cluster.expect("closes", replicas=2)
     cluster.expect("bad", ReadyForProvisioning="InvalidSpec")

@@ -15,8 +15,7 @@ from tests.claim_objects import (
     storage_class,
     with_devices,
 )
-from tests.integration.cluster import Cluster, eventually
-from tests.integration.plane import audited_plane
+from tests.integration.cluster import eventually
 from tests.objects import buffered, message, node, pod, shape
 
 
@@ -102,18 +101,3 @@ def test_a_denied_kind_stops_only_the_buffers_that_attach_something(cluster):
     finally:
         cluster.call("PATCH", path, {"rules": rules})
     cluster.expect("db", readyReplicas=2)
-
-
-def test_a_cluster_that_allocates_no_devices_says_so(tmp_path):
-    with audited_plane(tmp_path, "--runtime-config=resource.k8s.io/v1=false") as plane:
-        cluster = Cluster(plane)
-        operator = cluster.operator()
-        cluster.create(node("a"), *buffered("ml", with_devices("two"), 1), *buffered("web", shape("1"), 2))
-        cluster.create(
-            node("b", more={"example.com/gpu": "1"}), *buffered("gpu", shape(limits={"example.com/gpu": "1"}), 2)
-        )
-        cluster.expect("web", readyReplicas=2)
-        cluster.expect("gpu", readyReplicas=1)
-        assert "must serve resource.k8s.io/v1" in message(cluster.expect("ml", readyReplicas=0))
-        assert "must serve" in cluster.command("explain", "ml", f"--namespace={cluster.namespace}").stdout
-        assert operator.get("/readyz")[0] == 200

@@ -1,6 +1,5 @@
 import hashlib
 import os
-import shutil
 import subprocess
 import sys
 import tomllib
@@ -50,20 +49,19 @@ def test_a_tag_that_is_not_the_version_builds_nothing(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.timeout(600)
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_installed_outside_the_checkout_it_runs_the_demo(tmp_path, source, release):
-    if source == "wheel":
-        location = next(release.glob("*.whl")).as_uri()
-    elif (ROOT / ".git").exists():
-        location = f"git+{ROOT.as_uri()}"
-    else:
-        pytest.skip("this is not a git checkout")
-    run(*UV, "venv", "--python", sys.executable, tmp_path / "venv")
+def install(location, folder):
+    """Installs into a new environment, and returns a function that runs its commands outside the checkout."""
+    run(*UV, "venv", "--python", sys.executable, folder / "venv")
     requirement = f"capacity-buffer-operator[sandbox] @ {location}"
-    run(*UV, "pip", "install", "--python", tmp_path / "venv", "--constraint", ROOT / "constraints.txt", requirement)
+    run(*UV, "pip", "install", "--python", folder / "venv", "--constraint", ROOT / "constraints.txt", requirement)
     outside = os.environ | {"COLUMNS": "110", "PYTHONPATH": ""}
-    table = run(tmp_path / "venv/bin/capacitybuffer", "sandbox", "--once", cwd=tmp_path, env=outside)
+    return lambda name, *arguments: run(folder / "venv/bin" / name, *arguments, cwd=folder, env=outside)
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.xdist_group("plane")
+def test_installed_from_the_wheel_it_runs_the_demo(tmp_path, release):
+    table = install(next(release.glob("*.whl")).as_uri(), tmp_path)("capacitybuffer", "sandbox", "--once")
     assert [" ".join(line.split()[:4]) for line in table.splitlines() if line.startswith("default/")] == [
         "default/api 3 3 CapacityAvailable",
         "default/cart 2 2 CapacityAvailable",
@@ -72,9 +70,16 @@ def test_installed_outside_the_checkout_it_runs_the_demo(tmp_path, source, relea
         "default/video 10 10 OnDemandVCI",
         "default/web 2 2 CapacityAvailable",
     ]
-    assert run(tmp_path / "venv/bin/kubectl-capacitybuffer", "--version", env=outside) == f"capacitybuffer {VERSION}\n"
-    shutil.copy(ROOT / "examples/05-vci.yaml", tmp_path)
-    planned = run(tmp_path / "venv/bin/capacitybuffer", "plan", "-f", "05-vci.yaml", cwd=tmp_path, env=outside)
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
+def test_installed_from_git_it_plans_a_shipped_example(tmp_path):
+    installed = install(f"git+{ROOT.as_uri()}", tmp_path)
+    assert installed("kubectl-capacitybuffer", "--version") == f"capacitybuffer {VERSION}\n"
+    (shipped,) = tmp_path.glob("venv/lib/*/site-packages/capacitybuffer/shipped")
+    assert {each.name for each in shipped.iterdir()} == {"crds", "examples", "manifests"}
+    planned = installed("capacitybuffer", "plan", "-f", shipped / "examples/05-vci.yaml")
     assert "default/video" in planned and "vci.u1.1.25c-5gi" in planned
 
 

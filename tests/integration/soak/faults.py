@@ -4,11 +4,12 @@ import signal
 import time
 from contextlib import contextmanager
 
-from tests.integration.cluster import eventually
+from capacitybuffer import timing
+from tests.integration.cluster import SHIPPED_WAITS, eventually
 from tests.integration.proxy import failure
 
-QUICK_RISES = {"RISE_BACK_OFF": (0.125, 1.0)}
-"""Every buffer here is restless, so each fault would otherwise end with 15 s of waiting for a rise that is known."""
+WAITS = SHIPPED_WAITS | {"RISE_BACK_OFF": timing.BackOff(0.125, 1.0)}
+"""As shipped, but for one. Every buffer here is restless, so each fault would end with 15 s of waiting for a rise."""
 
 
 class Replicas:
@@ -34,7 +35,7 @@ class Replicas:
 
     def _start(self):
         return self._cluster.operator(
-            "--leader-elect", kubeconfig=self._kubeconfig, wait=False, durations=QUICK_RISES, forked=False
+            "--leader-elect", kubeconfig=self._kubeconfig, wait=False, durations=WAITS, forked=False
         )
 
 

@@ -1,6 +1,6 @@
 """Edits, churn and faults in a seeded order. After each fault, every status must come to equal a fresh `plan`.
 
-`make test` runs a few faults. `make soak` runs 200, and only a run that long can show that memory is flat.
+`make slices` runs a few faults. `make soak` runs 200, and only a run that long can show that memory is flat.
 """
 
 import asyncio
@@ -70,6 +70,7 @@ def summary(seconds):
     return f"{statistics.median(seconds):.1f} s (slowest {max(seconds):.1f})"
 
 
+@pytest.mark.seeded
 @pytest.mark.timeout(300 + FAULTS * 30)
 def test_every_status_is_right_after_each_fault(cluster, proxy, webhook, kubelets, tmp_path):
     chance = random.Random(SEED)

@@ -14,7 +14,7 @@ from capacitybuffer.model.config.placeholders import Placeholders
 from capacitybuffer.model.kinds import POD
 from capacitybuffer.sandbox.api import Refused
 from capacitybuffer.sandbox.binaries import SandboxError
-from tests.integration.cluster import PLACEHOLDERS, eventually
+from tests.integration.cluster import PLACEHOLDERS, cleared_afterwards, eventually
 from tests.integration.installs import BareCluster, Install, bare_plane
 from tests.manifests import CHART, ToolFailed, helm, kustomize, only, overlay
 from tests.objects import HOLD, buffered, node, pod, quota, shape, thing
@@ -38,12 +38,8 @@ def plane():
 
 @pytest.fixture
 def cluster(plane):
-    cluster = BareCluster(plane)
-    yield cluster
-    for operator in cluster.operators:
-        plane.stop(operator.process)
-        print(operator.log)
-    cluster.clear()
+    with cleared_afterwards(BareCluster(plane)) as cluster:
+        yield cluster
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +86,25 @@ def has_no_probe(plane):
 
 def says(operator, state):
     return f'capacitybuffer_guard{{state="{state}"}} 1.0' in operator.get("/metrics")[1]
+
+
+# It comes first, so that its plane has gone before the one for the others starts.
+def test_without_admission_policies_the_chart_installs_nothing_and_kustomizes_install_says_so(tmp_path):
+    kinds = "validatingadmissionpolicies", "validatingadmissionpolicybindings"
+    unserved = ",".join(f"admissionregistration.k8s.io/v1/{kind}=false" for kind in kinds)
+    flags = f"--runtime-config={unserved}", "--disable-admission-plugins=ValidatingAdmissionPolicy"
+    with bare_plane(*flags) as plane:
+        with pytest.raises(ToolFailed, match="serves no ValidatingAdmissionPolicy"):
+            helm("install", "cb", CHART, f"--kubeconfig={plane.kubeconfig}", "--namespace=default")
+        assert "capacitybuffer" not in plane.kubectl("get", "clusterroles,clusterrolebindings")
+
+        with pytest.raises(SandboxError, match='no matches for kind "ValidatingAdmissionPolicy"'):
+            plane.kubectl("apply", "-k", overlay(tmp_path, **RENAMED))
+        operator = Install(BareCluster(plane), "platform").start()
+        eventually(lambda: says(operator, "missing"))
+        assert operator.log.count("ERROR The guard is missing") == 1 and "Kubernetes 1.30 or newer" in operator.log
+        assert operator.get("/readyz")[0] == 200
+        assert plane.api.call("GET", POD.path())["items"] == []
 
 
 def test_a_renamed_and_moved_install_is_guarded_and_works(cluster, renamed):
@@ -196,21 +211,3 @@ def test_a_full_quota_neither_hides_the_guard_nor_passes_for_it(cluster, renamed
         eventually(lambda: check_once(renamed) == "missing")
     finally:
         cluster.delete(*fulls)
-
-
-def test_without_admission_policies_the_chart_installs_nothing_and_kustomizes_install_says_so(tmp_path):
-    kinds = "validatingadmissionpolicies", "validatingadmissionpolicybindings"
-    unserved = ",".join(f"admissionregistration.k8s.io/v1/{kind}=false" for kind in kinds)
-    flags = f"--runtime-config={unserved}", "--disable-admission-plugins=ValidatingAdmissionPolicy"
-    with bare_plane(*flags) as plane:
-        with pytest.raises(ToolFailed, match="serves no ValidatingAdmissionPolicy"):
-            helm("install", "cb", CHART, f"--kubeconfig={plane.kubeconfig}", "--namespace=default")
-        assert "capacitybuffer" not in plane.kubectl("get", "clusterroles,clusterrolebindings")
-
-        with pytest.raises(SandboxError, match='no matches for kind "ValidatingAdmissionPolicy"'):
-            plane.kubectl("apply", "-k", overlay(tmp_path, **RENAMED))
-        operator = Install(BareCluster(plane), "platform").start()
-        eventually(lambda: says(operator, "missing"))
-        assert operator.log.count("ERROR The guard is missing") == 1 and "Kubernetes 1.30 or newer" in operator.log
-        assert operator.get("/readyz")[0] == 200
-        assert plane.api.call("GET", POD.path())["items"] == []

@@ -29,7 +29,6 @@ from tests.objects import (
     shape,
     spread,
     term,
-    thing,
     workload,
 )
 
@@ -194,34 +193,3 @@ def test_an_upgrade_keeps_every_right_status_and_all_held_room(tmp_path, release
         cluster.patch(buffer("apart"), {"spec": {"replicas": 1}})
         eventually(lambda: len(cluster.placeholders("apart")) == 1)
         assert "ERROR" not in second.log
-
-
-def test_moving_from_a_pause_pod_chart_leaves_no_gap(cluster):
-    def priority_class(name, value, **fields):
-        return thing("scheduling.k8s.io/v1", "PriorityClass", name, value=value, **fields)
-
-    def held():
-        return {each["metadata"]["uid"]: each["spec"].get("nodeName") for each in cluster.placeholders("web")}
-
-    classes = priority_class("overprovisioning", -1), priority_class("default", 0, globalDefault=True)
-    theirs = workload("pause", shape("1", labels={"app": "pause"}, priorityClassName="overprovisioning"), 3)
-    cluster.create(node("a", "3"), *classes, theirs)
-    eventually(lambda: len(cluster.bound()) == 3)
-    cluster.create(workload("web", shape("1"), 0), buffer("web", kind="Deployment", replicas=3, **HOLD))
-    cluster.operator()
-    eventually(lambda: len(held()) == 3)
-    cluster.expect("web", readyReplicas=0, Ready="WaitingForCapacity")
-
-    # The pool grows by two places, and the third is handed over.
-    cluster.create(node("b", "2"))
-    cluster.expect("web", readyReplicas=2)
-    assert len(cluster.bound()) == 3
-    cluster.patch(theirs, {"spec": {"replicas": 2}})
-    eventually(lambda: cluster.run_kubelets() or cluster.status("web")["readyReplicas"] == 3)
-    before, generation = held(), cluster.status("web")["podTemplateGeneration"]
-
-    cluster.delete(theirs, *classes)
-    # Its Pods are now admitted with no class.
-    eventually(lambda: cluster.status("web")["podTemplateGeneration"] > generation)
-    cluster.expect("web", readyReplicas=3)
-    assert held() == before
