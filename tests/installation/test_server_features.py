@@ -1,10 +1,10 @@
-"""An API server that has image volumes, and does not serve DRA."""
+"""An API server that has image volumes, and one that does not serve DRA."""
 
 import pytest
 
 from capacitybuffer.sandbox.api import Refused
 from tests.claim_objects import with_devices
-from tests.integration.cluster import PLACEHOLDERS, eventually
+from tests.integration.cluster import PLACEHOLDERS, Cluster, cleared_afterwards, eventually
 from tests.integration.image_volumes import a_restart_writes_nothing, pulled, pulling, says, try_an_image_volume
 from tests.integration.plane import audited_plane
 from tests.objects import buffered, message, node, shape, thing
@@ -12,13 +12,13 @@ from tests.objects import buffered, message, node, shape, thing
 ADMISSION = "admissionregistration.k8s.io/v1"
 
 
-@pytest.fixture(scope="module")
-def plane(tmp_path_factory):
-    flags = "--feature-gates=ImageVolume=true", "--runtime-config=resource.k8s.io/v1=false"
-    with audited_plane(tmp_path_factory.mktemp("audit"), *flags) as plane:
-        yield plane
+@pytest.fixture
+def cluster(tmp_path, flag):
+    with audited_plane(tmp_path, flag) as plane, cleared_afterwards(Cluster(plane)) as cluster:
+        yield cluster
 
 
+@pytest.mark.parametrize("flag", ["--feature-gates=ImageVolume=true"])
 def test_image_volumes_pass_pod_security_and_a_policy_that_refuses_them_costs_no_room(cluster):
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
     check = {"expression": "!has(object.spec.volumes) || object.spec.volumes.all(v, !has(v.image))", "message": "no!"}
@@ -51,6 +51,7 @@ def test_image_volumes_pass_pod_security_and_a_policy_that_refuses_them_costs_no
     eventually(lambda: pulled(cluster) == [["app", "init:2"]] * 3 and len(cluster.pods(PLACEHOLDERS)) == 3, 60)
 
 
+@pytest.mark.parametrize("flag", ["--runtime-config=resource.k8s.io/v1=false"])
 def test_a_cluster_that_allocates_no_devices_says_so(cluster):
     operator = cluster.operator()
     cluster.create(node("a"), *buffered("ml", with_devices("two"), 1), *buffered("web", shape("1"), 2))

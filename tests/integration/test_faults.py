@@ -288,7 +288,7 @@ def test_missing_rbac_for_optional_kinds_is_named_and_recovers(cluster, reinstal
     for rule in role["rules"]:
         rule["resources"] = [name for name in rule["resources"] if name not in ("statefulsets", "resourcequotas")]
     cluster.call("PUT", cluster.path(role), role)
-    operator = cluster.operator(durations={"REFUSAL_GRACE": 1})
+    operator = cluster.operator(durations={"REFUSAL_GRACE": 1, "NEW_DENIAL_GRACE": 1})
     assert "statefulsets in API group apps" in message(
         cluster.expect("db", ReadyForProvisioning="Forbidden", seconds=30)
     )

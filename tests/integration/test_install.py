@@ -18,7 +18,6 @@ from tests.integration.cluster import OPERATOR_USER, PLACEHOLDERS, eventually, h
 from tests.manifests import MANIFESTS, by_identity, chart, helm, only
 from tests.objects import HOLD, buffer, buffered, node, pod, quota, shape, thing, workload
 from tests.smoke import check_installation
-from tests.standalone.prometheus import SCRAPE_AT_ONCE
 
 
 @pytest.mark.parametrize(
@@ -167,7 +166,7 @@ def prometheus(plane, operator, folder):
     }
     config = {"rule_files": [str(MANIFESTS / "monitoring/alerts.yaml")], "scrape_configs": [job]}
     (folder / "prometheus.yaml").write_text(yaml.safe_dump(config))
-    flags = f"--config.file={folder / 'prometheus.yaml'}", f"--storage.tsdb.path={folder / 'data'}", SCRAPE_AT_ONCE
+    flags = f"--config.file={folder / 'prometheus.yaml'}", f"--storage.tsdb.path={folder / 'data'}"
     process = plane.spawn(
         "prometheus", [fetch(["prometheus"]) / "prometheus", *flags, f"--web.listen-address=127.0.0.1:{port}"]
     )

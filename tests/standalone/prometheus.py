@@ -11,8 +11,6 @@ import urllib.request
 from capacitybuffer.sandbox.binaries import fetch
 from capacitybuffer.sandbox.processes import Process, free_ports, wait_until
 
-SCRAPE_AT_ONCE = "--scrape.discovery-reload-interval=100ms"
-"""Otherwise Prometheus takes five seconds to notice its targets."""
 _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -28,14 +26,13 @@ def prometheus(folder, series=(), scraped_ports=()):
     job = {"job_name": "operator", "scrape_interval": "1s", "honor_labels": True, "static_configs": targets}
     (folder / "config.yaml").write_text(json.dumps({"scrape_configs": [job]}))
     command = [
-        fetch(["prometheus >=2.35"]) / "prometheus",
+        fetch(["prometheus >=2.34"]) / "prometheus",
         f"--config.file={folder / 'config.yaml'}",
         f"--storage.tsdb.path={folder / 'data'}",
         "--storage.tsdb.min-block-duration=30d",
         "--storage.tsdb.retention.time=1y",
         f"--web.listen-address=127.0.0.1:{port}",
         "--web.enable-remote-write-receiver",
-        SCRAPE_AT_ONCE,
     ]
     process = Process("prometheus", command, folder / "log")
 

@@ -14,8 +14,6 @@ from capacitybuffer.model.kinds import FAILED_PLACEHOLDER
 
 log = logging.getLogger(__name__)
 
-_BACK_OFF = timing.FAILED_PLACEHOLDER_BACK_OFF
-
 
 @dataclass
 class _Node:
@@ -38,7 +36,7 @@ class FailedPlaceholders:
 
     async def run(self) -> None:
         while True:
-            await self._client.clock.sleep(_BACK_OFF.first)
+            await self._client.clock.sleep(timing.FAILED_PLACEHOLDER_BACK_OFF.first)
             for path in self.due(self._client.clock.monotonic()):
                 try:
                     await self._client.write("DELETE", path, {"gracePeriodSeconds": 0})
@@ -53,12 +51,12 @@ class FailedPlaceholders:
         for name, failed in self._cache[FAILED_PLACEHOLDER].within(self._namespace).items():
             by_node.setdefault(failed.node, []).append(FAILED_PLACEHOLDER.path(self._namespace, name))
         self._nodes = {name: node for name, node in self._nodes.items() if name in by_node or now < node.forget_at}
-        paths = []
+        paths, back_off = [], timing.FAILED_PLACEHOLDER_BACK_OFF
         for name, on_node in by_node.items():
             node = self._nodes.setdefault(name, _Node())
             if node.delete_at is None:
-                node.delete_at = now + _BACK_OFF.after(node.rounds + 1)
+                node.delete_at = now + back_off.after(node.rounds + 1)
             elif now >= node.delete_at:
-                self._nodes[name] = _Node(node.rounds + 1, forget_at=now + _BACK_OFF.longest)
+                self._nodes[name] = _Node(node.rounds + 1, forget_at=now + back_off.longest)
                 paths += on_node
         return paths
