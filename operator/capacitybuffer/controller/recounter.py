@@ -76,7 +76,7 @@ class Recounter:
                 await self._watches.synced.wait()
             interruptions = self._watches.interruptions
             started = self._clock.monotonic()
-            self._decide()
+            self._decide(uses_freed_quota=True)
             worked = self._clock.monotonic() - started
             self._woken.clear()
             if self._planner.room_is_stale:
@@ -125,8 +125,8 @@ class Recounter:
             seconds = min(worked * timing.RECOUNT_REST_PER_SECOND, timing.RECOUNT_LONGEST_REST)
             await self._clock.wait(self._rest_is_over, seconds)
 
-    def _decide(self) -> None:
-        for key in self._planner.decide(self._clock.now()):
+    def _decide(self, uses_freed_quota: bool = False) -> None:
+        for key in self._planner.decide(self._clock.now(), uses_freed_quota):
             self._buffers.queue.add(key)
         if self._planner.room_is_stale:
             self.wake()

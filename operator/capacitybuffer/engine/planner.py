@@ -88,8 +88,14 @@ class Planner:
         """Has the next `decide` go over the buffers whose size the time may have changed."""
         self._sizer.reconsider_due(now)
 
-    def decide(self, now: datetime) -> list[Key]:
-        """Brings sizes up to date, and returns the buffers whose decision changed."""
+    def decide(self, now: datetime, uses_freed_quota: bool = True) -> list[Key]:
+        """Brings sizes up to date, and returns the buffers whose decision changed.
+
+        A caller that comes often leaves freed quota for later. A Pod's successor mostly takes it back within a moment,
+        and a buffer that grew meanwhile would have to shrink again.
+        """
+        if uses_freed_quota:
+            self._sizer.reconsider_freed_quotas()
         changed = []
         for key, decision in self._sizer.decisions(self.config, self.provider, now):
             if self._store(key, decision) and decision:
