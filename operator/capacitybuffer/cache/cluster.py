@@ -45,6 +45,8 @@ class Cache(Reader):
         self._pods = Occupancy()
         self._daemon_sets = DaemonSets(self)
         self._nodes: PoolTable | None = None
+        self._same_nodes: NodeTable | None = None
+        """The last node table, for as long as only the nodes' states change."""
         self._supplied: NodeTable | None = None
         """The node table with rows for the volumes and devices that were last asked for."""
         self._listeners: list[Callable[[Change], None]] = []
@@ -86,7 +88,8 @@ class Cache(Reader):
 
     def _freeze(self, asks: Sequence[Ask]) -> RoomView:
         if self._nodes is None:
-            self._nodes = pool_table(self, self.provider)
+            self._nodes = pool_table(self, self.provider, self._same_nodes)
+            self._same_nodes = self._nodes.existing
         if asks and (self._supplied is None or self._supplied.asks != asks):
             self._supplied = self._nodes.existing.with_supplies(asks, self)
         placeholder_sets = self.inventory.freeze()
@@ -146,4 +149,6 @@ class Cache(Reader):
             return affects_room
         if kind in TABLE_KINDS:
             self._nodes = None
+            if not (kind is NODE and old and new and old.without_state == new.without_state):
+                self._same_nodes = None
         return affects_room or kind in (*TABLE_KINDS, NAMESPACE)

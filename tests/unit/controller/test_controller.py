@@ -151,6 +151,22 @@ async def test_placeholders_are_followed_once_a_second_while_passes_rest():
     assert (len(bench.runs), bench.planner.outcome(WEB).room.ready) == (1, 3)
 
 
+@in_a_loop
+async def test_a_quota_cuts_a_buffer_at_once_and_what_is_freed_comes_with_the_next_pass():
+    bench = Bench(node("a", "9"), quota({"pods": "4"}), *buffered("web", shape("1"), 4))
+    slow_down_recounts(bench, 1)
+    bench.recount()
+    await bench.clock.advance(2)
+    for used, size in (("2", 2), ("0", 2), ("1", 2), ("3", 1), ("0", 1)):
+        bench.take(quota({"pods": "4"}, {"pods": used}))
+        bench.planner.reconsider()  # As when its placeholders change.
+        bench.recounter.wake()
+        bench.recounter.catch_up()
+        assert bench.planner.outcome(WEB).decision.size.replicas == size
+    await bench.clock.advance(12)
+    assert bench.planner.outcome(WEB).decision.size.replicas == 4
+
+
 @pytest.mark.parametrize(("used", "woken"), [("9", []), ("8500m", []), ("8", ["web"])])
 def test_a_refused_dry_run_is_repeated_only_if_the_quota_now_has_room_for_it(used, woken):
     bench = Bench(quota({"cpu": "9"}, {"cpu": "10"}), *buffered("web", shape("1"), 4))

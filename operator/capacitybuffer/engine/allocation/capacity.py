@@ -22,9 +22,9 @@ class Capacity:
     def __init__(self, view: RoomView, earlier: "Capacity | None" = None) -> None:
         """With an `earlier` one, only the nodes whose Pods have changed since are read again."""
         self.view, self.table, self.pools = view, view.nodes, Pools(view)
-        self._last_read: dict[str, tuple[Usage, Ints]] = (
-            earlier._last_read if earlier and earlier.table is self.table else {}
-        )
+        self._last_read: dict[str, tuple[Usage, Ints]] = {}
+        if earlier and earlier.table.is_numbered_like(self.table):
+            self._last_read = earlier._last_read
         self._used = self._matrix("all Pods", view.pods.usage)
         self.free = self.table.capacity - self._used - self.table.in_use()
         for name, shortage in view.kubelets.shortages.items():

@@ -58,12 +58,10 @@ class Sizer:
         self._demand = Demand(snapshot, config.placeholders.namespace)
         self._nodes = MeasuredView(snapshot.freeze, self._demand, self._tallies)
         self._sized_by_nodes: dict[Key, Decision] = {}
-        self._freed_quotas: dict[Key, Quota] = {}
-        """Those that have more left than the ledger knows."""
 
     @property
     def has_work(self) -> bool:
-        return bool(self._undecided or self._freed_quotas) or self._ledger.has_work
+        return bool(self._undecided) or self._ledger.has_work
 
     def reconsider_one(self, key: Key) -> None:
         self._undecided.add(key)
@@ -75,9 +73,7 @@ class Sizer:
         self._undecided.update(self._expiries.due(now))
 
     def reconsider_freed_quotas(self) -> None:
-        while self._freed_quotas:
-            (namespace, _), quota = self._freed_quotas.popitem()
-            self._ledger.amounts_changed(namespace, quota)
+        self._ledger.hand_out_freed_quota()
 
     def observe(self, change: Change) -> None:
         kind, namespace = change.kind, change.key[0]
@@ -89,21 +85,12 @@ class Sizer:
         elif kind is NAMESPACE:
             self.reconsider(change.key[1])
             self._undecided.update(self._tallies.namespace_changed(change.key[1], change.old, change.new))
-        elif kind is QUOTA:
-            self._quota_changed(change.key, change.old, change.new)
-        elif kind in (HPA, SCALED_OBJECT, PRIORITY_CLASS, *ADD_ON_KINDS):
+        elif kind is QUOTA and _differ_only_in_amounts(change.old, change.new):
+            self._ledger.amounts_changed(namespace, change.old, change.new)
+        elif kind in (QUOTA, HPA, SCALED_OBJECT, PRIORITY_CLASS, *ADD_ON_KINDS):
             self.reconsider(namespace)
         elif kind is PLACEHOLDER_DEPLOYMENT and (key := (change.new or change.old).buffer):
             self._undecided.add(key)  # It is charged for what its placeholders hold beyond its units.
-
-    def _quota_changed(self, key: Key, old: Quota | None, new: Quota | None) -> None:
-        self._freed_quotas.pop(key, None)
-        if not (old and new and (old.left.keys(), old.scopes) == (new.left.keys(), new.scopes)):
-            self.reconsider(key[0])
-        elif all(new.left[name] >= left for name, left in old.left.items()):
-            self._freed_quotas[key] = new
-        else:
-            self._ledger.amounts_changed(key[0], new)
 
     def measure_again(self, view: RoomView | None = None) -> Iterator[None]:
         """Finds the buffers whose nodes now give another size. Yields after each that it has measured."""
@@ -185,3 +172,7 @@ def subject_of(resolution: Resolution, config: Config, cluster: Snapshot) -> Sub
         priority_class = cluster[PRIORITY_CLASS].get(("", config.placeholders.priority_class))
         placeholder_priority = priority_class.value if priority_class else PRIORITY
     return Subject(consumers, shape.unit, placeholder_priority, buffer.created if is_one_shot(buffer) else None)
+
+
+def _differ_only_in_amounts(old: Quota | None, new: Quota | None) -> bool:
+    return old is not None and new is not None and (old.left.keys(), old.scopes) == (new.left.keys(), new.scopes)

@@ -25,11 +25,16 @@ def node_table(cluster: Snapshot, provider: Provider) -> NodeTable:
     return NodeTable(nodes, filters.FILTERS, provider, network, passing)
 
 
-def pool_table(cluster: Snapshot, provider: Provider) -> PoolTable:
+def pool_table(cluster: Snapshot, provider: Provider, same_nodes: NodeTable | None = None) -> PoolTable:
+    """`same_nodes` is an earlier table, if nothing but the nodes' states has changed since."""
+    if same_nodes and same_nodes.provider is provider:  # A taint can reveal the provider.
+        existing = same_nodes.with_states_of(cluster[NODE].within(""))
+    else:
+        existing = node_table(cluster, provider)
     declared = [
         Pool(pool_node(pool, provider), pool.zones, selector_of(pool.labels)) for pool in provider.config.node_pools
     ]
-    return PoolTable(node_table(cluster, provider), declared, list(cluster[NODE_POOL].values()))
+    return PoolTable(existing, declared, list(cluster[NODE_POOL].values()))
 
 
 def prepare_supplies(asks: Sequence[Ask], cluster: Snapshot) -> Iterator[None]:

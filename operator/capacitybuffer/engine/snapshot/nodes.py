@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Protocol
@@ -69,7 +69,6 @@ class NodeTable:
         self.asks: Sequence[Ask] = ()
         self.supplies: list[Supply] = []
         self.capacity = self.matrix(offered.items())
-        self.ready = self.where(node.ready for node in self.nodes)
         self.virtual = self.where(node.virtual for node in self.nodes)
         self.known = self.where(density.known for density in self.densities)
         max_pods = np.array([min(node.allocatable.get("pods", 0) // ONE, MOST_SLOTS) for node in self.nodes], np.int64)
@@ -81,24 +80,36 @@ class NodeTable:
             resource: self.where(density.advertised_as == resource for density in self.densities)
             for resource in sorted({density.advertised_as for density in self.densities} - {""})
         }
-        self.cordoned = self.where(node.cordoned for node in self.nodes)
-        self.under_pressure = self.where(node.under_pressure for node in self.nodes)
-        self.taint_set_of, taint_sets = numbered((n.taints, passing_taints.lasting_on(n)) for n in self.nodes)
-        self.taint_sets: list[tuple[Taint, ...]] = [taints for taints, _ in taint_sets]
-        self.lasting_taints: list[frozenset[Taint]] = [lasting for _, lasting in taint_sets]
-        """For each of `taint_sets`, the taints that stay once the node has started."""
         self._kinds = numbered((n.instance_type, d) for n, d in zip(self.nodes, self.densities, strict=True))[0]
         self._domains: dict[str, tuple[Ints, list[str]]] = {}
         self._by_label: dict[str, dict[str | None, list[int]]] = {}
         self._value_numbers: dict[str, dict[str, int]] = {}
         self._within: dict[Reach, Ints] = {}
+        self._needs: dict[Hashable, Needs] = {}
+        self._read_states()
+
+    def _read_states(self) -> None:
+        """Reads what `Node.without_state` leaves out."""
+        self.ready = self.where(node.ready for node in self.nodes)
+        self.cordoned = self.where(node.cordoned for node in self.nodes)
+        self.under_pressure = self.where(node.under_pressure for node in self.nodes)
+        self.taint_set_of, taint_sets = numbered((n.taints, self.passing_taints.lasting_on(n)) for n in self.nodes)
+        self.taint_sets: list[tuple[Taint, ...]] = [taints for taints, _ in taint_sets]
+        self.lasting_taints: list[frozenset[Taint]] = [lasting for _, lasting in taint_sets]
+        """For each of `taint_sets`, the taints that stay once the node has started."""
         self._matches: dict[Hashable, Match] = {}
         self._last_match: tuple[Unit, Match] | None = None
         """The last answer of `match`, since one count asks for it many times."""
-        self._needs: dict[Hashable, Needs] = {}
 
     def __len__(self) -> int:
         return len(self.nodes)
+
+    def with_states_of(self, nodes: Mapping[str, Node]) -> "NodeTable":
+        """Returns a copy for the same nodes in other states, as after a cordon. That is quicker than a new table."""
+        table = copy.copy(self)
+        table.nodes = [nodes[name] for name in self.index]
+        table._read_states()
+        return table
 
     def with_supplies(self, asks: Sequence[Ask], cluster: Snapshot) -> "NodeTable":
         """Returns a copy with rows for the volumes and devices that these units ask for."""
@@ -113,6 +124,10 @@ class NodeTable:
             advertised = table.capacity[self.rows[name]]
             advertised[advertised == 0] = UNLIMITED
         return table
+
+    def is_numbered_like(self, other: "NodeTable") -> bool:
+        """Whether both are copies of one table and have as many supplies, so that `matrix` gives the same on both."""
+        return self.index is other.index and len(self.supplies) == len(other.supplies)
 
     def matrix(self, amounts_by_node: Iterable[tuple[str, dict[str, int]]]) -> Ints:
         """Turns amounts by node and name into an array with a row for each resource and a column for each node."""

@@ -53,6 +53,11 @@ class Node(Struct, frozen=True):
     def virtual(self) -> bool:
         return self.labels.get(VIRTUAL_NODE[0]) == VIRTUAL_NODE[1]
 
+    @property
+    def without_state(self) -> "Node":
+        """The node apart from whether it takes Pods now."""
+        return msgspec.structs.replace(self, taints=(), ready=True, cordoned=False, under_pressure=False)
+
     def keeping_annotations(self, names: Collection[str]) -> "Node":
         """Drops all other annotations. Agents write reports into them, which must not make the node look changed."""
         kept = {name: value for name, value in self.annotations.items() if name in names}

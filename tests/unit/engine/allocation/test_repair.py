@@ -184,6 +184,26 @@ def test_a_cordon_of_a_node_with_no_unit_concerns_only_a_spread_that_honours_tai
     assert len(list(planner.repair())) == placed_again
 
 
+@pytest.mark.parametrize(
+    "changed",
+    [
+        node("a", "2", unschedulable=True),
+        node("a", "2", ready=False),
+        node("a", "2", taints=[{"key": "broken", "effect": "NoSchedule"}]),
+        node("a", "2", taints=[{"key": "node.kubernetes.io/disk-pressure", "effect": "NoSchedule"}]),
+        node("a", "0", unschedulable=False),
+    ],
+)
+def test_a_node_that_stops_taking_pods_and_recovers_is_read_as_a_new_planner_reads_it(changed):
+    others = node("b", "1"), *buffered("web", shape("1"), 3)
+    planner = settled(node("a", "2"), *others)
+    for each, ready in ((changed, 1), (node("a", "2"), 3)):
+        apply(planner, each)
+        list(planner.recount())
+        assert statuses_of(planner) == statuses_of(planner_of(each, *others))
+        assert statuses_of(planner)["web"]["readyReplicas"] == ready
+
+
 def test_a_full_node_that_moves_to_a_new_zone_holds_a_spread_back():
     planner = settled(*ZONED, ELSEWHERE, *buffered("web", shape("1", topologySpreadConstraints=[spread(ZONE)]), 4))
     apply(planner, node("full", "0", labels={ZONE: "z"}))

@@ -57,10 +57,12 @@ class Ledger:
         self._entries: dict[Key, tuple[Order, tuple[AccountId, ...]]] = {}
         self._tasks: list[_Task] = []
         self._queued: set[_Task] = set()
+        self._least_left: dict[AccountId, dict[str, int]] = {}
+        """For each quota that has been freed, the least that it has had left since it was last handed out."""
 
     @property
     def has_work(self) -> bool:
-        return bool(self._tasks)
+        return bool(self._tasks or self._least_left)
 
     def give_turn(self, order: Order) -> None:
         earlier = self._entries.get(order.key)
@@ -82,7 +84,7 @@ class Ledger:
         namespace, accounts = order.namespace, {}
 
         def balance(account_id: AccountId, limit: dict[str, int]) -> Balance:
-            account = self._accounts.get(account_id)
+            account, limit = self._accounts.get(account_id), self._least_left.get(account_id, limit)
             if account:
                 account.limit = limit
             opened = Balance(account.left_for(order) if account else dict(limit))
@@ -126,12 +128,26 @@ class Ledger:
             else:
                 self._queue(_Task(order, (account_id,)))
 
-    def amounts_changed(self, namespace: str, quota: Quota) -> None:
-        """For a quota whose resources and scopes are as they were."""
-        account_id = _account_of(namespace, quota)
-        if account_id in self._accounts:
-            self._accounts[account_id].limit = quota.left
-            if not self._accounts[account_id].is_ample:
+    def amounts_changed(self, namespace: str, old: Quota, new: Quota) -> None:
+        """Takes in a quota's new amounts. Less counts at once, and more when it is handed out."""
+        account_id = _account_of(namespace, new)
+        before = self._least_left.pop(account_id, old.left)
+        least = {resource: min(left, before[resource]) for resource, left in new.left.items()}
+        if least != new.left:
+            self._least_left[account_id] = least
+        if least != before:
+            self._set_limit(account_id, least)
+
+    def hand_out_freed_quota(self) -> None:
+        while self._least_left:
+            account_id, _ = self._least_left.popitem()
+            if quota := self._cluster[QUOTA].get((account_id.namespace, account_id.name)):
+                self._set_limit(_account_of(account_id.namespace, quota), quota.left)
+
+    def _set_limit(self, account_id: AccountId, limit: dict[str, int]) -> None:
+        if account := self._accounts.get(account_id):
+            account.limit = limit
+            if not account.is_ample:
                 self._queue(_Task(FIRST, (account_id,)))
 
     def _check(self, account_id: AccountId, order: Order) -> None:
