@@ -22,9 +22,11 @@ class Replicas:
         self._running.append(self._start())
 
     def leader(self):
-        # One that finds its Lease taken exits, and the kubelet would start it again.
+        # One exits if it finds its Lease taken, or if a fault cuts its first request. A kubelet would start it again.
         for each in [each for each in self._running if each.process.popen.poll() is not None]:
-            assert "the Lease was taken over" in each.log
+            assert "the Lease was taken over" in each.log or each.log.startswith("error: cannot reach the cluster"), (
+                each.log
+            )
             self.replace(each)
         return next((each for each in self._running if each.leads), None)
 
