@@ -30,7 +30,9 @@ def timeless(status):
 def answers_in(objects):
     buffers = [each for each in objects if each["kind"] == "CapacityBuffer"]
     # One that is going keeps whatever it was told before.
-    answered = [each for each in buffers if each.get("status") and not each["metadata"].get("deletionTimestamp")]
+    staying = [each for each in buffers if not each["metadata"].get("deletionTimestamp")]
+    # The CRD gives a buffer a status with a selector before it is answered.
+    answered = [each for each in staying if "conditions" in (each.get("status") or {})]
     return {each["metadata"]["name"]: timeless(each["status"]) for each in answered}
 
 
