@@ -43,13 +43,17 @@ def steady(cluster):
     cluster.create(workload("held", shape("1")), buffer("held", kind="Deployment", replicas=2, **HOLD))
     cluster.create(*buffered("short", shape("1"), 5), quota({"pods": "50"}))
 
+    def is_quiet():
+        cluster.forget_writes()
+        time.sleep(1)
+        return not cluster.writes()
+
     def start(*arguments, durations=None, **options):
         operator = cluster.operator(*arguments, durations=SHIPPED_WAITS | (durations or {}), **options)
         cluster.expect("held", readyReplicas=2)
         cluster.expect("short", readyReplicas=1)
         cluster.expect("app", replicas=2)
-        time.sleep(timing.EVENT_DELAY + 0.1)
-        cluster.forget_writes()
+        eventually(is_quiet)
         return operator
 
     yield start
