@@ -39,7 +39,7 @@ SHORT_WAITS = {
     "REJECTED_DRY_RUN_BACK_OFF": timing.BackOff(0.25, 1.0),
     "FAILED_PLACEHOLDER_BACK_OFF": timing.BackOff(0.5, 300.0),
 }
-"""For the waits that only spare the API server. Unit tests check their shipped lengths, on a fake clock."""
+"""Shorter values for the back-offs that only spare the API server."""
 SHIPPED_WAITS = {name: getattr(timing, name) for name in SHORT_WAITS}
 """For the tests of how soon the operator recovers."""
 _numbers = itertools.count()

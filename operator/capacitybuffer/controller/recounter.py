@@ -96,7 +96,8 @@ class Recounter:
             if self.is_current and self._last_cost >= timing.CHEAP_RECOUNT:
                 was_for_a_node = self._planner.nodes_need_repair
                 self._node_changed.clear()
-                steps, self._placeholders_are_due = self._planner.repair(self._placeholders_are_due), False
+                steps = self._planner.repair(follows_placeholders=self._placeholders_are_due)
+                self._placeholders_are_due = False
                 worked = await self._in_slices(steps, urgent=True)
                 rest = min(worked * timing.REPAIR_REST_PER_SECOND, timing.RECOUNT_LONGEST_REST)
                 # A lost node takes much room at once, so it does not wait for the rest that Pods have caused.

@@ -63,7 +63,7 @@ class Capacity:
         )
 
     def _matrix(self, whose: str, usage: Usage) -> Ints:
-        """Turns usage into an array. A node's totals are never edited, so new ones show a change."""
+        """Turns usage into an array, and reads only the nodes whose totals were replaced since the last call."""
         old, matrix = self._last_read.get(whose) or ({}, np.zeros_like(self.table.capacity))
         changed = [(node, amounts) for node, amounts in usage.items() if old.get(node) is not amounts]
         names = (*(node for node, _ in changed), *(old.keys() - usage.keys()))

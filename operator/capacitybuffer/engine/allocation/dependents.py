@@ -75,6 +75,7 @@ class Dependents:
         return [order for order, (buffer_id, then) in self._placeholders.items() if now.get(buffer_id) is not then]
 
     def with_ids(self, buffer_ids: Set[str]) -> list[Order]:
+        """The buffers whose placeholders are labelled with these ids."""
         return [order for order, (each, _) in self._placeholders.items() if each in buffer_ids] if buffer_ids else []
 
     def of_room_on(self, names: Iterable[str], table: NodeTable) -> list[Order]:

@@ -56,7 +56,7 @@ class Room(Struct, frozen=True):
     """The resources that a Pod takes on the matching nodes without requesting them."""
     routed: Routed | None = None
     would_start: int = 0
-    """Of a buffer that lacks placeholders, how many Pods would start in the place of the others or in free room."""
+    """For a buffer that is short of placeholders, how many Pods would start by preempting its own or in free room."""
 
     @property
     def overflow(self) -> int:

@@ -26,7 +26,7 @@ def node_table(cluster: Snapshot, provider: Provider) -> NodeTable:
 
 
 def pool_table(cluster: Snapshot, provider: Provider, same_nodes: NodeTable | None = None) -> PoolTable:
-    """`same_nodes` is an earlier table, if nothing but the nodes' states has changed since."""
+    """Builds the table of nodes and pools. `same_nodes` is an earlier one, if only nodes' states changed since."""
     if same_nodes and same_nodes.provider is provider:  # A taint can reveal the provider.
         existing = same_nodes.with_states_of(cluster[NODE].within(""))
     else:

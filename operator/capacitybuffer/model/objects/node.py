@@ -55,7 +55,7 @@ class Node(Struct, frozen=True):
 
     @property
     def without_state(self) -> "Node":
-        """The node apart from whether it takes Pods now."""
+        """The node without its taints, readiness, cordon and pressure."""
         return msgspec.structs.replace(self, taints=(), ready=True, cordoned=False, under_pressure=False)
 
     def keeping_annotations(self, names: Collection[str]) -> "Node":
