@@ -6,11 +6,15 @@ import time
 
 from benchmarks.peers.listeners import stop_unless_on_loopback
 from capacitybuffer.sandbox.processes import wait_until
+from capacitybuffer.timing import BackOff
 from tests.autoscalers.kubelet import register
 from tests.autoscalers.trial import Buffered, Twin
 from tests.integration.cluster import Cluster
 from tests.integration.lockstep import Lockstep
 from tests.integration.plane import audited_plane
+
+EVENTS_AT_ONCE = {"EVENT_REPEAT_BACK_OFF": BackOff(0.1, 0.1), "EVENT_GAP": 0.01}
+"""As shipped, an Event from the time of filling can be sent minutes later, in the seconds that are to be calm."""
 
 
 def run_cases(autoscaler, cases, folder):
@@ -51,7 +55,7 @@ def _run(plane, autoscaler, cases, folder):
     wait_until("the autoscaler to listen", lambda: stop_unless_on_loopback(process))
     lockstep.chores.append(tend_nodes)
     phase("arrange", [trial.arrange() for trial in trials])
-    operator = Cluster(plane).operator(config={"network": {"model": "vpc-cni"}})
+    operator = Cluster(plane).operator(config={"network": {"model": "vpc-cni"}}, durations=EVENTS_AT_ONCE)
 
     phase("fill", [trial.fill() for trial in trials])
     phase("Live and Calm", [step for each in buffers for step in (each.check_live(), each.check_calm())])
