@@ -126,8 +126,12 @@ PRICE_REFRESH = 30.0
 
 # Dry runs
 
-DRY_RUN_LIFETIME = (600.0, 900.0)
-"""A webhook can change its mind without any object changing. The range spreads the repeats out."""
+OLD_DRY_RUN = 600.0
+"""A webhook can change its mind without any object changing, so a dry run this old is repeated in its turn."""
+ADMISSION_SAMPLE_GAP = 30.0
+"""Between those repeats, which then cost as few requests for thousands of buffers as for twenty."""
+LONGEST_ROUND_OF_SAMPLES = 900.0
+"""Every namespace has its turn this often, also where that takes a shorter gap."""
 QUICK_DRY_RUN = 4.0
 """One that takes longer is given up, and repeated among the slow ones. Longer than KEEP_ALIVE, for the same reason."""
 EARLY_DRY_RUN_BACK_OFF = BackOff(0.01, 10.0)

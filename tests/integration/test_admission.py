@@ -90,6 +90,17 @@ def test_a_webhooks_sidecar_and_vci_family_show_in_the_result(cluster, injector)
     eventually(lambda: managed["name"] not in cluster.kubectl("get", "podtemplates"))
 
 
+def test_a_webhook_that_changes_its_answer_unannounced_is_noticed(cluster, injector):
+    cluster.create(injector.configuration(cluster.namespace), *buffered("web", shape("500m"), limits={"cpu": 3}))
+    cluster.create(*buffered("small", shape("100m"), limits={"cpu": 3}))
+    cluster.operator(durations={"OLD_DRY_RUN": 0.2, "ADMISSION_SAMPLE_GAP": 0.2})
+    cluster.expect("web", replicas=5)
+    cluster.expect("small", replicas=15)
+    injector.sidecar_cpu = "500m"
+    cluster.expect("web", replicas=3)
+    cluster.expect("small", replicas=5)
+
+
 def test_a_webhook_that_is_down_or_a_full_quota_keeps_the_last_shape_across_a_restart(cluster, injector):
     cluster.create(injector.configuration(cluster.namespace), *buffered("web", shape("500m"), limits={"cpu": 3}))
     first = cluster.operator()

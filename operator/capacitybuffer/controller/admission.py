@@ -2,8 +2,8 @@
 
 import asyncio
 import math
-import random
 import weakref
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from capacitybuffer import timing
@@ -30,7 +30,8 @@ Failure = QuotaIsFull | Refusal | ApiError
 class DryRun:
     """The last result for one template in one namespace."""
 
-    digest: str
+    namespace: str
+    source: Source
     admitted: bytes | None = None
     """The last success, which outlives failures that say nothing about the template."""
     failure: Failure | None = None
@@ -43,6 +44,11 @@ class DryRun:
     """How many dry runs in a row gave the same result, each soon after the one before."""
     not_before: float = 0.0
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it has succeeded, and nothing has asked for it to be repeated."""
+        return self.fresh_until == math.inf
 
     def expire(self) -> None:
         """Asks for the dry run to be repeated. Repeats back off for as long as they learn nothing new."""
@@ -66,7 +72,7 @@ class DryRun:
         """Returns for how long the result is good."""
         if isinstance(result, bytes):
             self.admitted, self.failure, self.failures = result, None, 0
-            return random.uniform(*timing.DRY_RUN_LIFETIME)
+            return math.inf
         self.failure = result.with_traceback(None)
         self.failures += 1
         if isinstance(result, QuotaIsFull):
@@ -78,7 +84,7 @@ class DryRun:
     def admit(self, buffer: Buffer, source: Source, snapshot: Snapshot) -> bytes:
         """Returns the admitted template. If the dry run gave no verdict, it falls back on the best that is known."""
         failure = self.failure
-        if source.digest != self.digest:
+        if source.digest != self.source.digest:
             raise NotYet  # The template changed during the dry run.
         if isinstance(failure, Refusal) and not isinstance(failure, WebhookIsDown):
             raise name_limit_range(failure, buffer.namespace, source.template, snapshot)
@@ -110,13 +116,19 @@ class DryRuns:
             weakref.WeakValueDictionary()
         )
 
+    def __iter__(self) -> Iterator[DryRun]:
+        return self._shared.values()
+
     def of(self, namespace: str, source: Source) -> DryRun:
         # Equal PodTemplates share a dry run. Two workloads never do, since a VPA may change the Pods of only one.
         workload = source.owner if source.generation is None else None
-        return self._shared.setdefault((namespace, source.digest, workload), DryRun(source.digest))
+        dry_run = self._shared.setdefault((namespace, source.digest, workload), DryRun(namespace, source))
+        dry_run.source = source  # The owner that it had may be gone.
+        return dry_run
 
-    async def refresh(self, dry_run: DryRun, namespace: str, source: Source) -> None:
-        clock = self._client.clock
+    async def refresh(self, dry_run: DryRun) -> None:
+        """Makes the dry run, unless its last result is still good."""
+        clock, namespace, source = self._client.clock, dry_run.namespace, dry_run.source
         async with dry_run.lock:
             if clock.monotonic() < dry_run.fresh_until:
                 return

@@ -219,6 +219,7 @@ class Reconciler:
                 tasks.create_task(self._recounter.run())
                 tasks.create_task(self._recounter.repair())
                 tasks.create_task(self._recounter.follow_the_clock())
+                tasks.create_task(self._resolver.sample_admission())
                 tasks.create_task(self._events.run())
                 tasks.create_task(self._failed_placeholders.run())
                 tasks.create_task(self._pay_off.refresh_prices())

@@ -12,6 +12,7 @@ import msgspec
 
 from capacitybuffer import timing
 from capacitybuffer.controller.admission import DryRuns, no_dry_run
+from capacitybuffer.controller.admission_samples import sample_admission
 from capacitybuffer.controller.buffers import Buffers
 from capacitybuffer.controller.grace import PASSING_REASONS
 from capacitybuffer.controller.queue import NotYet
@@ -80,6 +81,10 @@ class Resolver:
         state.resolving = None
         return failure
 
+    async def sample_admission(self) -> None:
+        """Looks for unannounced changes of admission, until it is cancelled."""
+        await sample_admission(self._dry_runs, self._clock, self._buffers.repeat_dry_runs)
+
     def seconds_until_due(self, state: BufferState) -> float:
         if state.resolving:
             return math.inf  # Its end wakes the buffer.
@@ -143,7 +148,7 @@ class Resolver:
         if state.resolution is None and state.dry_run.admitted is None:
             # Only after a start. From then on we know better than a template that the tenant can edit.
             state.dry_run.admitted = certainly_admitted(buffer, source.digest, self._snapshot)
-        await self._dry_runs.refresh(state.dry_run, buffer.namespace, source)
+        await self._dry_runs.refresh(state.dry_run)
         return resolve(buffer, target, self._snapshot, state.dry_run.admit)
 
     async def _target(self, state: BufferState, buffer: Buffer) -> Target:

@@ -9,7 +9,7 @@ from capacitybuffer.controller.recounter import Recounter
 from capacitybuffer.controller.telemetry.metrics import Metrics
 from capacitybuffer.controller.watches.table import wake_for
 from capacitybuffer.engine.resolve.needs import needs_of
-from capacitybuffer.engine.resolve.source import cached_target
+from capacitybuffer.engine.resolve.source import Source, cached_target
 from capacitybuffer.kube.informer import Scope
 from capacitybuffer.kube.watch import Importance, Watches
 from capacitybuffer.loader.inputs import Inputs
@@ -29,6 +29,10 @@ CLUSTER = (
 )
 
 
+def new_dry_run(namespace="default", digest="", **fields):
+    return DryRun(namespace, Source(b"", digest), **fields)
+
+
 class Bench:
     """Buffers that are resolved and settled."""
 
@@ -39,7 +43,7 @@ class Bench:
         for each in self.cache[BUFFER].values():
             state = self.buffers.state(each.key)
             state.resolve_at, state.workload = 999, cached_target(each, self.cache).workload
-            state.dry_run = None if each.name == "herd" else DryRun("", fresh_until=999)
+            state.dry_run = None if each.name == "herd" else new_dry_run(fresh_until=999)
             self.buffers.dependents.replace(each.key, frozenset(), needs_of(each, self.cache))
         self.cache.subscribe(lambda change: wake_for(self.buffers, change))
         self.take, self.runs = Inputs(self.cache, "default").take, []

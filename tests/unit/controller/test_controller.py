@@ -1,11 +1,11 @@
 """Whom a change wakes, when the room is recounted, and what is held back. No request is made."""
 
 import asyncio
+import math
 import random
 
 import pytest
 
-from capacitybuffer.controller.admission import DryRun
 from capacitybuffer.controller.events.recorder import describe
 from capacitybuffer.controller.grace import GracePeriod
 from capacitybuffer.controller.queue import NotYet
@@ -17,7 +17,7 @@ from capacitybuffer.model.kinds import BUFFER, POD, POD_TEMPLATE
 from capacitybuffer.model.reasons import Reason, Refusal
 from tests.objects import HOLD, buffer, buffered, limit_range, node, pod, quota, shape, template, workload
 from tests.offline import only_status, planner_of, statuses_of
-from tests.unit.controller.bench import CLUSTER, WEB, Bench, slow_down_recounts
+from tests.unit.controller.bench import CLUSTER, WEB, Bench, new_dry_run, slow_down_recounts
 from tests.unit.engine.placeholders.world import World
 from tests.unit.fake_clock import in_a_loop
 
@@ -178,7 +178,7 @@ def test_a_refused_dry_run_is_repeated_only_if_the_quota_now_has_room_for_it(use
 
 @pytest.mark.parametrize("result", [b"admitted", QuotaIsFull(), Refusal(Reason.POD_REJECTED, "")])
 def test_dry_runs_back_off_however_often_events_ask_for_them(result):
-    dry_run, tries = DryRun(""), []
+    dry_run, tries = new_dry_run(), []
     for now in (fifths / 5 for fifths in range(600)):
         dry_run.expire()
         if now >= dry_run.fresh_until:
@@ -233,17 +233,17 @@ def test_a_good_status_outlasts_a_short_denial(reason, was_good, held_back):
     [(Refusal(Reason.POD_REJECTED, ""), 0.25, 10), (QuotaIsFull(), 0.25, 60), (ApiError(429, "", 3), 3, 5)],
 )
 def test_failed_dry_runs_back_off(failure, first, last):
-    dry_run = DryRun("")
+    dry_run = new_dry_run()
     pauses = [dry_run.record(failure) for _ in range(20)]
     assert (pauses[0], pauses[-1]) == (first, last)
-    assert dry_run.record(b"{}") >= 600 and dry_run.record(failure) == first
+    assert dry_run.record(b"{}") == math.inf and dry_run.record(failure) == first
 
 
 def test_the_last_dry_run_outlives_silence_but_not_a_rejection_or_a_new_template():
     planner = planner_of(*buffered("web", shape("1"), 1))
     resolution = planner.resolutions.get(WEB)
     arguments = resolution.buffer, resolution.shape.source, planner.snapshot
-    dry_run = DryRun(resolution.shape.source.digest)
+    dry_run = new_dry_run(digest=resolution.shape.source.digest)
     dry_run.record(ApiError(500, ""))
     with pytest.raises(ApiError):
         dry_run.admit(*arguments)
@@ -254,7 +254,7 @@ def test_the_last_dry_run_outlives_silence_but_not_a_rejection_or_a_new_template
     with pytest.raises(Refusal):
         dry_run.admit(*arguments)
     with pytest.raises(NotYet):
-        DryRun("of another template", b"admitted").admit(*arguments)
+        new_dry_run(digest="of another template", admitted=b"admitted").admit(*arguments)
 
 
 def test_new_numbers_are_worth_an_event_and_new_wording_is_not():
