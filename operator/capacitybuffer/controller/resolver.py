@@ -33,6 +33,7 @@ from capacitybuffer.engine.resolve.source import Target, sample_pod_key
 from capacitybuffer.engine.resolve.workload_refs import referenced_kind
 from capacitybuffer.kube.client import ApiError, Client
 from capacitybuffer.kube.dry_run import forbidden
+from capacitybuffer.kube.informer import project
 from capacitybuffer.kube.targets import fetch_target, reads_scale
 from capacitybuffer.kube.watch import Watches
 from capacitybuffer.model.buffer import Buffer, ScalableRef
@@ -191,7 +192,8 @@ class Resolver:
 
     async def _confirm_missing(self, kind: Kind[Any], key: Key) -> None:
         """Asks the server whether an object is really missing, since a buffer can arrive just before it."""
-        if is_object_name(key[1]) and await self._client.find(kind.path(*key)):
+        found = await self._client.find(kind.path(*key)) if is_object_name(key[1]) else None
+        if found and project(kind, msgspec.json.encode(found))[1]:
             raise NotYet
 
     def _recall_template_refusal(self, state: BufferState, resolution: Resolution) -> None:

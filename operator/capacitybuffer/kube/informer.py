@@ -43,8 +43,9 @@ class Scope:
 
     @property
     def query(self) -> dict[str, str]:
-        selector = f"metadata.name={self.name}" if self.name else self.kind.field_selector
-        return {"fieldSelector": selector} if selector else {}
+        fields = f"metadata.name={self.name}" if self.name else self.kind.field_selector
+        selectors = {"fieldSelector": fields, "labelSelector": self.kind.label_selector}
+        return {name: selector for name, selector in selectors.items() if selector}
 
     def __str__(self) -> str:
         return self.kind.resource + (f" in namespace {self.namespace}" if self.namespace else "")

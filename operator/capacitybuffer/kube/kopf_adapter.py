@@ -82,7 +82,7 @@ class _Stream:
             await self._pace_lists()
             self._listed, self._undelivered, self._order = set(), set(), EventOrder()
         while True:
-            request.url = request.url.update_query(limit=self._page_size.limit)
+            request.url = request.url.update_query(self._scope.query | {"limit": str(self._page_size.limit)})
             response = await send()
             page = await response.read()
             if self._page_size.accepts(len(page)):
@@ -101,6 +101,7 @@ class _Stream:
             error.__traceback__ = None
         if self._was_cut_off:
             await check_not_restored(self._client, self._scope, request.url.query["resourceVersion"])
+        request.url = request.url.update_query(self._scope.query)
         response = self._last_watch = await send()
         self._is_watching, self._was_cut_off = True, False
         self._report_if_current()

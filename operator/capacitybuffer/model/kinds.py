@@ -13,7 +13,7 @@ import msgspec
 
 from capacitybuffer.model import wire
 from capacitybuffer.model.buffer import ScalableRef, read_buffer
-from capacitybuffer.model.names import GROUP, VERSIONS
+from capacitybuffer.model.names import BUFFER_LABEL, GROUP, VERSIONS
 from capacitybuffer.model.objects import devices, volumes
 from capacitybuffer.model.objects.custom_kind import CustomBody, read_custom_object, read_definition
 from capacitybuffer.model.objects.daemon_set import read_daemon_pod
@@ -28,7 +28,7 @@ from capacitybuffer.model.objects.revision import read_revision
 from capacitybuffer.model.objects.scaler import read_hpa, read_scaled_object
 from capacitybuffer.model.objects.verdict import Event, read_autoscaler_event
 from capacitybuffer.model.objects.vertical_scaler import read_vertical_scaler
-from capacitybuffer.model.objects.workload import read_job, read_pod_template, read_workload
+from capacitybuffer.model.objects.workload import Workload, read_job, read_pod_template, read_workload
 
 Value = TypeVar("Value")
 
@@ -68,6 +68,7 @@ class Kind(Generic[Value]):
     purpose: str = ""
     """Sets apart a second reading of the same objects, which is declared after the first."""
     field_selector: str = field(default="", compare=False)
+    label_selector: str = field(default="", compare=False)
     required: bool = field(default=False, compare=False)
     """Whether nothing is written while the kind is denied to us. Otherwise the operator carries on without it."""
     operator_only: bool = field(default=False, compare=False)
@@ -110,6 +111,10 @@ def _priority_class(body: wire.PriorityClass) -> wire.PriorityClass:
     return msgspec.structs.replace(body, metadata=wire.Metadata(name=body.metadata.name))
 
 
+def _unless_of_placeholders(deployment: wire.Loose) -> Workload | None:
+    return None if BUFFER_LABEL in deployment.metadata.labels else read_workload(deployment)
+
+
 def _status_fields(crd: wire.Loose) -> frozenset[str]:
     stored = next(version for version in crd.spec["versions"] if version.get("storage"))
     return frozenset(stored["schema"]["openAPIV3Schema"].get("properties", {}).get("status", {}).get("properties", ()))
@@ -127,7 +132,10 @@ BUFFER = Kind(
     GROUP, "CapacityBuffer", "capacitybuffers", wire.Loose, read_buffer, _SERVED, version=VERSIONS[0], required=True
 )
 POD_TEMPLATE = Kind("", "PodTemplate", "podtemplates", wire.PodTemplate, read_pod_template, _SERVED, required=True)
-DEPLOYMENT = Kind("apps", "Deployment", "deployments", wire.Loose, read_workload, _SERVED)
+DEPLOYMENT = Kind(
+    "apps", "Deployment", "deployments", wire.Loose, _unless_of_placeholders, _SERVED, label_selector=f"!{BUFFER_LABEL}"
+)
+"""Those of placeholders change often, and are a kind of their own."""
 STATEFUL_SET = Kind("apps", "StatefulSet", "statefulsets", wire.Loose, read_workload, _SERVED)
 REPLICA_SET = Kind("apps", "ReplicaSet", "replicasets", wire.Loose, read_workload)
 REPLICATION_CONTROLLER = Kind("", "ReplicationController", "replicationcontrollers", wire.Loose, read_workload)
