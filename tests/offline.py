@@ -48,9 +48,9 @@ def requests_of(planner):
     return {each.request.key: each.request for each in decisions if each.request}
 
 
-def freeze(planner):
+def freeze(planner, live_peers=False):
     asks = [request.ask for request in requests_of(planner).values() if request.ask]
-    return planner.snapshot.freeze(sorted(asks, key=lambda ask: ask.order))
+    return planner.snapshot.freeze(sorted(asks, key=lambda ask: ask.order), live_peers)
 
 
 def full_pass(planner):

@@ -168,8 +168,8 @@ RECOUNT_LONGEST_PAUSE = 0.05
 """A recount stands aside for edits, but a stream of them must not starve it."""
 RECOUNT_REST_PER_SECOND = 12
 """Only rises wait for a full pass, so under constant churn passes take a thirteenth of one core."""
-REPAIR_REST_PER_SECOND = 2
-"""Lost room matters most, so repairs may take a third of one core."""
+REPAIR_REST_PER_SECOND = 3
+"""Lost room matters most, so repairs may take a quarter of one core."""
 RECOUNT_LONGEST_REST = 10.0
 """However slow the last recount was, room that is lost must show soon."""
 LONGEST_RECOUNT_AT_ONCE = 0.05

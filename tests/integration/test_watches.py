@@ -6,6 +6,7 @@ from collections import Counter
 from aiohttp import web
 from yarl import URL
 
+from capacitybuffer.model.names import BUFFER_LABEL
 from tests.integration.cluster import PLACEHOLDERS, eventually
 from tests.objects import buffer, buffered, crd, node, shape, workload
 
@@ -33,6 +34,15 @@ def test_only_pods_and_nodes_are_renewed_often_and_a_closed_watch_is_no_fault(cl
         for line in operator.log.splitlines()
         if "Cannot watch" in line and " pods" not in line and " nodes" not in line
     ]
+
+
+def test_kopf_is_spared_the_deployments_of_placeholders(cluster, proxy):
+    labelled = workload("labelled", shape("1"), 0)
+    labelled["metadata"]["labels"] = {BUFFER_LABEL: "another"}
+    cluster.create(labelled, buffer("labelled", kind="Deployment", replicas=1))
+    cluster.operator(kubeconfig=proxy.kubeconfig())
+    cluster.expect("labelled", ReadyForProvisioning="TargetNotFound")
+    assert {url.query["labelSelector"] for url in watches(proxy, "/apps/v1/deployments")} == {f"!{BUFFER_LABEL}"}
 
 
 def test_a_watch_that_dies_alone_is_noticed(cluster, proxy):

@@ -82,11 +82,11 @@ class Cache(Reader):
         self.denied ^= {place}
         return True
 
-    def freeze(self, asks: Sequence[Ask] = ()) -> RoomView:
+    def freeze(self, asks: Sequence[Ask] = (), live_peers: bool = False) -> RoomView:
         with work.Meter():  # The view is every buffer's, even if one of them asks for it.
-            return self._freeze(asks)
+            return self._freeze(asks, live_peers)
 
-    def _freeze(self, asks: Sequence[Ask]) -> RoomView:
+    def _freeze(self, asks: Sequence[Ask], live_peers: bool) -> RoomView:
         if self._nodes is None:
             self._nodes = pool_table(self, self.provider, self._same_nodes)
             self._same_nodes = self._nodes.existing
@@ -96,7 +96,7 @@ class Cache(Reader):
         view = RoomView(
             nodes=self._supplied if asks and self._supplied is not None else self._nodes.existing,
             pools=self._nodes,
-            pods=self._pods.freeze(),
+            pods=self._pods.freeze(live_peers),
             daemon_pods=self._daemon_sets.running_pods(),
             daemon_sets=self._daemon_sets.expected_pods(),
             placeholders=placeholder_sets.by_buffer,

@@ -24,6 +24,6 @@ class Occupancy:
             if not self._nominated[priority]:
                 del self._nominated[priority]
 
-    def freeze(self) -> PodsOnNodes:
+    def freeze(self, live_peers: bool = False) -> PodsOnNodes:
         nominated = {priority: usage.copy() for priority, usage in self._nominated.items()}
-        return PodsOnNodes(self._usage.copy(), self._peers.freeze(), nominated)
+        return PodsOnNodes(self._usage.copy(), self._peers if live_peers else self._peers.freeze(), nominated)

@@ -5,7 +5,7 @@ Room is shared, so one Pod can change the answer of any buffer. A reconcile cann
 
 import asyncio
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from capacitybuffer import timing
 from capacitybuffer.clock import Clock
@@ -32,7 +32,6 @@ class Recounter:
         self._interruptions_at_last_count = -1
         self._last_cost = math.inf
         self._counting = False
-        self._placeholders_are_due = False
 
     @property
     def is_current(self) -> bool:
@@ -41,10 +40,10 @@ class Recounter:
 
     def wake(self) -> None:
         self._woken.set()
+        if not self._node_changed.is_set() and self._planner.nodes_need_repair:
+            self._node_changed.set()
         if self._planner.needs_repair:
             self._needs_repair.set()
-        if self._planner.nodes_need_repair:
-            self._node_changed.set()
         if not self.is_current:
             self._rest_is_over.set()
 
@@ -90,34 +89,29 @@ class Recounter:
 
     async def repair(self) -> None:
         """Runs repairs until it is cancelled, since lost room must not wait for a slow pass or the rest after one."""
+        await asyncio.gather(
+            # A lost node takes much room at once, so it waits for no repair or rest that Pods have caused.
+            self._keep_repairing(self._node_changed, self._planner.repair_nodes),
+            self._keep_repairing(self._needs_repair, self._planner.repair),
+        )
+
+    async def _keep_repairing(self, needed: asyncio.Event, repair: Callable[[], Iterator[Key | None]]) -> None:
         while True:
-            await self._needs_repair.wait()
-            self._needs_repair.clear()
+            await needed.wait()
+            needed.clear()
             if self.is_current and self._last_cost >= timing.CHEAP_RECOUNT:
-                was_for_a_node = self._planner.nodes_need_repair
-                self._node_changed.clear()
-                steps = self._planner.repair(follows_placeholders=self._placeholders_are_due)
-                self._placeholders_are_due = False
-                worked = await self._in_slices(steps, urgent=True)
-                rest = min(worked * timing.REPAIR_REST_PER_SECOND, timing.RECOUNT_LONGEST_REST)
-                # A lost node takes much room at once, so it does not wait for the rest that Pods have caused.
-                await (self._clock.sleep(rest) if was_for_a_node else self._clock.wait(self._node_changed, rest))
+                worked = await self._in_slices(repair(), urgent=True)
+                self.wake()
+                await self._clock.sleep(min(worked * timing.REPAIR_REST_PER_SECOND, timing.RECOUNT_LONGEST_REST))
 
     async def follow_the_clock(self) -> None:
-        """Each second, sizes the buffers whose schedule, hours or override has come to a change.
-
-        It also has the next repair follow the placeholders. Each changes several times on its way to a node, and to
-        answer every change would cost a count and a status write.
-        """
+        """Each second, sizes the buffers whose schedule, hours or override has come to a change."""
         while True:
             await self._clock.sleep(1 - self._clock.now().timestamp() % 1 + timing.PAST_THE_SECOND)
             self._planner.reconsider_due(self._clock.now())
             # Half-way through a new list there can be Pods that are gone, which a one-shot buffer would remember.
             if self._watches.synced.is_set():
                 self._decide()
-            if self._planner.room_is_stale:
-                self._placeholders_are_due = True
-                self._needs_repair.set()
 
     async def _rest(self, worked: float) -> None:
         """Not after an interruption, since all writes then wait for the next recount."""

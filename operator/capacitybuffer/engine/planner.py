@@ -61,8 +61,8 @@ class Planner:
 
     @property
     def nodes_need_repair(self) -> bool:
-        """Whether a node itself has changed since the last repair."""
-        return self._allocation is not None and bool(self._allocation.changes.nodes)
+        """Whether a node that has units has itself changed since the last repair."""
+        return self._allocation is not None and bool(self._allocation.on_changed_nodes)
 
     def resolve_all(self, target_of: Callable[[Buffer], Target], admit: Admit, now: datetime) -> None:
         """Resolves and sizes every served buffer of a cluster that was read once."""
@@ -110,8 +110,9 @@ class Planner:
         """
         yield from prepare_supplies(list(self._asks.values()), self.snapshot)
         self.room_is_stale = False
-        allocation = self._next_allocation = Allocation(self._freeze(), self._requests, self.not_applied)
-        yield from self._sizer.measure_again(allocation.capacity.view)
+        view = self.snapshot.freeze(self._sorted_asks())
+        allocation = self._next_allocation = Allocation(view, self._requests, self.not_applied)
+        yield from self._sizer.measure_again(view)
         yield from allocation.place_all()
         for _ in self._repair(allocation):
             yield None
@@ -124,10 +125,16 @@ class Planner:
         self._allocation, self._next_allocation = allocation, None
         yield from [key for key, room in shown.items() if allocation.rooms.get(key) != room]
 
-    def repair(self, follows_placeholders: bool = True) -> Iterator[Key | None]:
+    def repair(self) -> Iterator[Key | None]:
         """Updates the allocation between full passes. Yields after each buffer: its key if its room changed."""
         if self._allocation:
-            yield from self._repair(self._allocation, follows_placeholders)
+            yield from self._repair(self._allocation)
+
+    def repair_nodes(self) -> Iterator[Key | None]:
+        """Repairs only the buffers with units on changed nodes, and leaves the others to the next repair."""
+        yield from prepare_supplies(list(self._asks.values()), self.snapshot)
+        if self._allocation:
+            yield from self._allocation.repair_nodes(self._view_for_repair)
 
     def outcome(self, key: Key, with_room: bool = True) -> Outcome | None:
         """The buffer's outcome. None if it is not served or not sized yet, or if its room awaits the next repair."""
@@ -204,16 +211,17 @@ class Planner:
     def _place_edit(self, key: Key, allocation: Allocation) -> Room | None:
         if self._asks and (allocation.changes.others or self._sorted_asks() != allocation.capacity.table.asks):
             return None  # Looking up volumes and devices can take long, and only a repair can pause.
-        allocation.catch_up(self._freeze)
+        allocation.catch_up(self._view_for_repair)
         return allocation.place_edit(key)
 
-    def _repair(self, allocation: Allocation, follows_placeholders: bool = True) -> Iterator[Key | None]:
+    def _repair(self, allocation: Allocation) -> Iterator[Key | None]:
         if allocation.changes.others or allocation.changes.edits:
             yield from prepare_supplies(list(self._asks.values()), self.snapshot)
-        yield from allocation.repair(self._freeze, follows_placeholders)
+        yield from allocation.repair(self._view_for_repair)
 
-    def _freeze(self) -> RoomView:
-        return self.snapshot.freeze(self._sorted_asks())
+    def _view_for_repair(self) -> RoomView:
+        """A repair may see a Pod's labels before its requests, since the next one reads that Pod's change anyway."""
+        return self.snapshot.freeze(self._sorted_asks(), live_peers=True)
 
     def _sorted_asks(self) -> list[Ask]:
         return sorted(self._asks.values(), key=lambda ask: ask.order)

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import random
 
 import pytest
 
@@ -18,7 +17,6 @@ from capacitybuffer.model.reasons import Reason, Refusal
 from tests.objects import HOLD, buffer, buffered, limit_range, node, pod, quota, shape, template, workload
 from tests.offline import only_status, planner_of, statuses_of
 from tests.unit.controller.bench import CLUSTER, WEB, Bench, new_dry_run, slow_down_recounts
-from tests.unit.engine.placeholders.world import World
 from tests.unit.fake_clock import in_a_loop
 
 
@@ -131,24 +129,24 @@ async def test_the_rest_after_a_slow_recount_is_short_and_ends_when_writes_wait(
 
 
 @in_a_loop
-async def test_placeholders_are_followed_once_a_second_while_passes_rest():
-    world = World(random.Random(0), node("a"), *buffered("web", shape("1"), 3, **HOLD))
-    world.settle()
-    late = world.placeholders()
-    world.put(*(each | {"status": {"phase": "Pending"}} for each in late))
-    bench = Bench(*world.objects.values())
+async def test_a_cordon_does_not_wait_for_the_rest_after_a_repair_for_pods():
+    bench = Bench(*(node(name, "2") for name in "ab"), *buffered("web", shape("1"), 4))
     slow_down_recounts(bench, 1)
     bench.recount()
+    repair = bench.planner.repair
+
+    def slow_repair():
+        yield from repair()
+        bench.clock.seconds += 1
+
+    bench.planner.repair = slow_repair
     bench.tasks.append(asyncio.create_task(bench.recounter.repair()))
     await bench.clock.advance(2.2)
-    bench.runs.clear()
-    for each in late:
-        bench.take(each)
+    for changed, ready in ((pod("p", shape("1"), "a"), 3), (node("b", "2", unschedulable=True), 1)):
+        bench.take(changed)
         bench.recounter.wake()
-        await bench.clock.advance(0.1)
-    assert bench.runs == []
-    await bench.clock.advance(1)
-    assert (len(bench.runs), bench.planner.outcome(WEB).room.ready) == (1, 3)
+        await bench.clock.advance(0.01)
+        assert bench.planner.outcome(WEB).room.ready == ready
 
 
 @in_a_loop

@@ -51,6 +51,7 @@ class Allocation:
         self._queue: list[Order] = []
         """The buffers that are to be placed again, as a heap."""
         self._queued: set[Order] = set()
+        self._has_placed_all = False
 
     # The full pass
 
@@ -72,6 +73,7 @@ class Allocation:
         for request in self._drain_queue():
             self._try_to_place(request)
             yield None
+        self._has_placed_all = True
 
     def _choice_in(self, match: Match, needs: Needs) -> int:
         """How many units with these needs the matching nodes have the resources for."""
@@ -83,30 +85,30 @@ class Allocation:
     def needs_repair(self) -> bool:
         return bool(self._queued or self.changes.are_unread)
 
-    def repair(self, freeze: Callable[[], RoomView], follows_placeholders: bool = True) -> Iterator[Key | None]:
-        """Places again the buffers that the changes concern. Yields after each: its key if its answer is new.
+    @property
+    def on_changed_nodes(self) -> set[Order]:
+        """The buffers with units on the nodes that have changed since the last repair."""
+        return {order.of_whole_buffer for name in self.changes.nodes for order in self.placements.on_node(name)}
 
-        Unless it `follows_placeholders`, it looks only for lost room, and leaves the many small changes of
-        placeholders on their way to a node for a later repair.
-        """
-        self.changes.others |= follows_placeholders and self.changes.placeholders
+    def repair(self, freeze: Callable[[], RoomView]) -> Iterator[Key | None]:
+        """Places again the buffers that the changes concern. Yields after each: its key if its answer is new."""
         self.catch_up(freeze)
-        if follows_placeholders:
-            self._enqueue(self._dependents.of_changed_placeholders(self.capacity.view))
-        for request in self._drain_queue():
-            earlier = self.rooms.get(request.key)
-            room = self._try_to_place(request)
-            if earlier and room and _answer_stands(earlier, room):
-                room = self.rooms[request.key] = msgspec.structs.replace(earlier, step=room.step)
-            yield request.key if room != earlier else None
+        yield from map(self._place_again, self._drain_queue())
+
+    def repair_nodes(self, freeze: Callable[[], RoomView]) -> Iterator[Key | None]:
+        """Does ahead of its turn the part of a repair that concerns the units on changed nodes."""
+        orders = self.on_changed_nodes
+        self.catch_up(freeze)
+        yield from map(self._place_again, filter(None, map(self._dequeue, sorted(orders))))
 
     def catch_up(self, freeze: Callable[[], RoomView]) -> None:
         """Queues the buffers that the changes concern, and moves to the present view if there are any."""
         changes = self.changes
         room_may_be_taken = self._queue_those_near_pods(changes)
-        self._enqueue(self._dependents.with_ids(changes.lost_placeholders))
+        self._enqueue(self._dependents.of_placeholders(changes.lost_placeholders))
         if not (room_may_be_taken or changes.edits or changes.others or self._queued):
             return
+        self._enqueue(self.on_changed_nodes)
         self.changes = Changes()
         if changes.in_cluster or any(request and request.ask for request in changes.edits.values()):
             self._move_to(freeze(), changes.nodes)
@@ -151,7 +153,6 @@ class Allocation:
 
     def _move_to(self, view: RoomView, changed_nodes: set[str]) -> None:
         old, left = self.capacity, self.capacity.free - self.placements.taken
-        self._enqueue(order for name in changed_nodes for order in self.placements.on_node(name))
         self.capacity = Capacity(view, old)
         self._enqueue(self._precedence.move_to(view))
         if view.nodes is not old.table:
@@ -174,6 +175,13 @@ class Allocation:
             self._requests[key] = request
             self._enqueue([request.order])
 
+    def _place_again(self, request: Request) -> Key | None:
+        """Places a buffer between full passes, and returns its key if its answer is new."""
+        earlier, room = self.rooms.get(request.key), self._try_to_place(request)
+        if earlier and room and _answer_stands(earlier, room):
+            room = self.rooms[request.key] = msgspec.structs.replace(earlier, step=room.step)
+        return request.key if room != earlier else None
+
     # Placing one buffer
 
     def _try_to_place(self, request: Request, unclaimed_only: bool = False) -> Room | None:
@@ -188,6 +196,8 @@ class Allocation:
     def _place(self, request: Request, meter: work.Meter, unclaimed_only: bool = False) -> Room | None:
         """Replaces the buffer's placement and answer. Returns None if it is queued to be placed in its turn."""
         before = self._withdraw(request.order)
+        if self._has_placed_all and self.changes.in_cluster:
+            self.capacity.forget_neighbours()
         try:
             with meter:
                 counted = self._count(request, unclaimed_only)
@@ -203,7 +213,7 @@ class Allocation:
         if counted is None:
             self._enqueue([request.order])
             return None
-        self._dependents.add(request, counted[1], self.capacity.view)
+        self._dependents.add(request, counted[1], self.capacity.table)
         if request.order in self._dependents.on_pooled_supplies:
             self._enqueue(self._dependents.on_pooled_supplies, after=request.order)
         room = with_sandbox_failures(counted[0], request.unit, self.capacity.view)
@@ -217,7 +227,8 @@ class Allocation:
             neighbours = capacity.neighbours(self.placements.peers, request.order)
             return self._subsets.count(request, request.routing, neighbours, self._count_part, self._room_to_hold)
         if self._is_held(request):
-            return place_held(request, capacity, self.placements, self._precedence)
+            earlier = self.rooms.get(request.key) if self._has_placed_all else None
+            return place_held(request, capacity, self.placements, self._precedence, earlier.step if earlier else None)
         counted = Counted(request, capacity, self.placements)
         return counted.place_in_unclaimed_room() if unclaimed_only else counted.place()
 
@@ -285,21 +296,22 @@ class Allocation:
     def _drain_queue(self) -> Iterator[Request]:
         """The queued requests in serving order. Placing one queues only later ones, so this ends."""
         while self._queue:
-            order = heapq.heappop(self._queue)
-            request, is_queued = self._requests.get(order.key), order in self._queued
-            self._queued.discard(order)
-            if is_queued and request and request.order == order:
+            if request := self._dequeue(heapq.heappop(self._queue)):
                 yield request
+
+    def _dequeue(self, order: Order) -> Request | None:
+        """Takes a buffer off the queue, and returns its request if that still waits to be placed."""
+        request, is_queued = self._requests.get(order.key), order in self._queued
+        self._queued.discard(order)
+        return request if is_queued and request and request.order == order else None
 
 
 def _answer_stands(earlier: Room, repaired: Room) -> bool:
     """Whether a buffer keeps its count and its words until the next full pass, as it does unless it has lost room.
 
-    That pass might place the units otherwise and take a rise back, unless placeholders hold it. And a placeholder that
-    has to move to free room is mostly there by then.
+    That pass might place the units otherwise and take a rise back. And a preempted placeholder that has free room to go
+    to is mostly there by then.
     """
-    if repaired.step and repaired.ready > earlier.ready:
-        return False
     starting = max(repaired.ready, repaired.would_start)
     return starting >= earlier.ready and starting + repaired.overflow >= earlier.ready + earlier.overflow
 

@@ -9,6 +9,7 @@ from capacitybuffer.engine.fit.neighbours import Neighbours, Placement
 from capacitybuffer.engine.scale_up.daemons import Daemons
 from capacitybuffer.engine.scale_up.node_pools import Pools
 from capacitybuffer.engine.snapshot.arrays import Ints
+from capacitybuffer.engine.snapshot.needs import DENSITY
 from capacitybuffer.engine.snapshot.nodes import ADDRESSES_ROW
 from capacitybuffer.engine.snapshot.peers import PeerIndex
 from capacitybuffer.engine.snapshot.usage import Usage
@@ -47,6 +48,16 @@ class Capacity:
     @cached_property
     def daemons(self) -> Daemons:
         return Daemons.of(self.view, self._used)
+
+    def kubelet_needs_room(self, node: str) -> bool:
+        """Whether a Pod on the node lacks what the scheduler does not preempt for: an address, or room to resize."""
+        if node in self.view.kubelets.shortages or node in self.view.kubelets.resizing:
+            return True
+        return node in self.table.index and bool(self.free[: len(DENSITY), self.table.index[node]].min() < 0)
+
+    def forget_neighbours(self) -> None:
+        """Drops the counts of Pods that buffers share. They go stale if the view's peers are live."""
+        self._remembered.clear()
 
     def neighbours(self, placed: PeerIndex[Placement], order: Order, overlooks_clashes: bool = False) -> Neighbours:
         """The Pods that a buffer's units would meet, together with the units that are placed before it."""

@@ -7,6 +7,7 @@ from capacitybuffer.engine.allocation.request import Request
 from capacitybuffer.engine.snapshot.reader import Change
 from capacitybuffer.model.kinds import NODE, PLACEHOLDER_DEPLOYMENT, POD
 from capacitybuffer.model.names import BUFFER_LABEL, Key
+from capacitybuffer.model.objects.pod import Pod
 from capacitybuffer.model.pod_spec.constraints import Peer
 
 
@@ -26,12 +27,10 @@ class Changes:
     """Each buffer's new request, or None if it has gone."""
     nodes: set[str] = field(default_factory=set)
     """The nodes that have changed themselves."""
-    placeholders: bool = False
-    """Whether placeholders or their Deployments changed."""
     lost_placeholders: set[str] = field(default_factory=set)
-    """The ids of the buffers that a placeholder with a sandbox has left. Its room may be taken already."""
+    """The ids of the buffers of which a placeholder no longer holds room. That room may be taken already."""
     others: bool = False
-    """Whether anything but those and workloads' Pods changed. Only a new view shows whom that concerns."""
+    """Whether anything but Pods and placeholders changed. Only a new view shows whom that concerns."""
     in_cluster: bool = False
     """Whether any object changed, so that the view is out of date."""
     _pods: set[Peer] = field(default_factory=set)
@@ -46,14 +45,11 @@ class Changes:
         self.in_cluster = True
         if change.kind is NODE:
             self.nodes.add(change.key[1])
-        self.placeholders |= change.kind is PLACEHOLDER_DEPLOYMENT
+        if change.kind is POD and _holds_room(change.old) and not _holds_room(change.new):
+            self.lost_placeholders.add(change.old.peer.label(BUFFER_LABEL))
         self.others |= change.kind not in (POD, PLACEHOLDER_DEPLOYMENT) or change.bears_on_claims
         for pod in filter(None, (change.old, change.new)) if change.kind is POD else ():
             self.others |= pod.on_every_node
-            if buffer_id := pod.peer.label(BUFFER_LABEL):
-                self.placeholders = True
-                if pod.has_sandbox and (change.new is None or change.new.peer.terminating):
-                    self.lost_placeholders.add(buffer_id)
             if pod.node:
                 self._pods.add(pod.peer)
                 self._nodes_of_pods.add(pod.node)
@@ -65,3 +61,8 @@ class Changes:
         unread = self._pods, self._arrivals, self._nodes_of_pods
         self._pods, self._arrivals, self._nodes_of_pods = set(), set(), set()
         return unread
+
+
+def _holds_room(pod: Pod | None) -> bool:
+    """Whether it is a placeholder that has a sandbox and is not leaving."""
+    return bool(pod and pod.has_sandbox and not pod.peer.terminating and pod.peer.label(BUFFER_LABEL))

@@ -9,9 +9,7 @@ from capacitybuffer.engine.fit.fit import Fit
 from capacitybuffer.engine.fit.neighbours import Placement
 from capacitybuffer.engine.snapshot.nodes import NodeTable
 from capacitybuffer.engine.snapshot.peers import PeerIndex
-from capacitybuffer.engine.snapshot.placeholder_set import PlaceholderSet
 from capacitybuffer.engine.snapshot.renumbering import Renumbering
-from capacitybuffer.engine.snapshot.view import RoomView
 from capacitybuffer.model.buffer import Order
 from capacitybuffer.model.names import HOSTNAME
 from capacitybuffer.model.pod_spec.constraints import NamespaceLabels, Peer
@@ -29,13 +27,13 @@ class Dependents:
         self._with_spread: dict[Order, Unit] = {}
         self._on_every_node: dict[Order, Unit] = {}
         """Those for which the scheduler's unluckiest order can change with the room on any of their nodes."""
-        self._placeholders: dict[Order, tuple[str, PlaceholderSet | None]] = {}
-        """The id of each buffer with placeholders, and those that it had when it was placed."""
+        self._buffer_ids: dict[Order, str] = {}
+        """What each buffer's placeholders are labelled with."""
 
-    def add(self, request: Request, fit: Fit, view: RoomView) -> None:
-        order, unit, table = request.order, request.unit, view.nodes
-        if placeholder := request.placeholder:
-            self._placeholders[order] = placeholder.buffer_id, view.placeholders.get(placeholder.buffer_id)
+    def add(self, request: Request, fit: Fit, table: NodeTable) -> None:
+        order, unit = request.order, request.unit
+        if request.placeholder:
+            self._buffer_ids[order] = request.placeholder.buffer_id
         terms = [term for term in unit.peer.anti_affinity if term.topology_key != HOSTNAME]
         terms += [*unit.affinity, *(spread.term for spread in unit.spread)]
         terms += [request.routing.policy.pods] if request.routing else []
@@ -54,7 +52,7 @@ class Dependents:
     def remove(self, order: Order) -> None:
         if order in self._filed_as:
             self._peers.add(self._filed_as.pop(order), order, -1)
-        self._placeholders.pop(order, None)
+        self._buffer_ids.pop(order, None)
         self._with_spread.pop(order, None)
         self._on_every_node.pop(order, None)
         self.on_pooled_supplies.discard(order)
@@ -69,14 +67,9 @@ class Dependents:
                 orders.update(each.order for peer in placed.selected_by(term, labels) for each in placed.places[peer])
         return orders
 
-    def of_changed_placeholders(self, view: RoomView) -> list[Order]:
-        """The buffers whose placeholders are no longer those that they were placed with."""
-        now = view.placeholders
-        return [order for order, (buffer_id, then) in self._placeholders.items() if now.get(buffer_id) is not then]
-
-    def with_ids(self, buffer_ids: Set[str]) -> list[Order]:
+    def of_placeholders(self, buffer_ids: Set[str]) -> list[Order]:
         """The buffers whose placeholders are labelled with these ids."""
-        return [order for order, (each, _) in self._placeholders.items() if each in buffer_ids] if buffer_ids else []
+        return [order for order, each in self._buffer_ids.items() if each in buffer_ids] if buffer_ids else []
 
     def of_room_on(self, names: Iterable[str], table: NodeTable) -> list[Order]:
         """The buffers that any change in the room on these nodes can affect."""

@@ -13,7 +13,7 @@ from capacitybuffer.engine.fit.fit import Fit, fit_units
 from capacitybuffer.engine.fit.neighbours import Placement
 from capacitybuffer.engine.fit.place import place_units
 from capacitybuffer.engine.placeholders.context import Context, FreeResources
-from capacitybuffer.engine.placeholders.next_step import next_step
+from capacitybuffer.engine.placeholders.next_step import PlaceholderStep, next_step
 from capacitybuffer.engine.placeholders.refused_images import without_refused_images
 from capacitybuffer.engine.placeholders.review import Review, review_placeholders, sure_count
 from capacitybuffer.engine.placeholders.unchanged import leave_unchanged
@@ -32,9 +32,13 @@ _OUT_OF_REACH = (
 
 
 def place_held(
-    request: Request, capacity: Capacity, placements: Placements, precedence: Precedence
+    request: Request, capacity: Capacity, placements: Placements, precedence: Precedence, step: PlaceholderStep | None
 ) -> tuple[Room, Fit]:
-    """Places the request's units where its placeholders are, and where the missing ones are to go."""
+    """Places the request's units where its placeholders are, and where the missing ones are to go.
+
+    A repair gives the last `step`, which stands unless a real Pod waits for a placeholder to leave. Most changes are
+    undone within a moment, as when a Pod is replaced, and every move of a placeholder costs the cluster a dozen writes.
+    """
     owned, order = placeholders_of(request, capacity), request.order.of_whole_buffer
     context = _context(request, owned, capacity, placements)
     replicas = min(request.replicas, context.topology.total.units)
@@ -44,7 +48,7 @@ def place_held(
     ready, unheld = _count_ready(request, context, review, capacity, placements)
     if context.topology.total.is_guess:
         step = leave_unchanged(context.placeholder, owned, request.replicas)
-    else:
+    elif step is None or any(capacity.kubelet_needs_room(each.pod.node) for each in owned.bound):
         step = next_step(context, owned, review, replicas)
 
     with_its_own = context.resources.free + context.usage(owned.bound)

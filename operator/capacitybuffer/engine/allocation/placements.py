@@ -46,7 +46,8 @@ class Placements:
         self._by_order: dict[Order, Placement] = {}
         self._in_order: list[Placement] = []
         self._by_node: dict[str, set[Order]] = {}
-        self._start_sums(table)
+        self._table = table
+        self._start_sums()
 
     def __getitem__(self, order: Order) -> Placement:
         return self._by_order[order]
@@ -107,17 +108,24 @@ class Placements:
 
     def move(self, renumbering: Renumbering) -> None:
         """Carries the placements over to a newer table. Units on nodes that have gone are dropped."""
-        table = renumbering.new
+        table = self._table = renumbering.new
+        if table.is_numbered_like(renumbering.old):
+            # The sums still hold, but for the rows of volumes and devices.
+            for placement in [each for each in self._in_order if each.unit.resolved]:
+                self._charge(placement, -1)
+                placement.renumber(renumbering.numbers, table.needs(placement.unit))
+                self._charge(placement, 1)
+            return
         self._by_node = {name: orders for name, orders in self._by_node.items() if name in table.index}
         for placement in self._in_order:
             if placement.unit.resolved or not renumbering.keeps_rows:
                 placement.renumber(renumbering.numbers, table.needs(placement.unit))
-            elif not renumbering.keeps_numbers:
+            else:
                 placement.renumber(renumbering.numbers, None)
-        self._start_sums(table)
+        self._start_sums()
 
-    def _start_sums(self, table: NodeTable) -> None:
-        self._table = table
+    def _start_sums(self) -> None:
+        table = self._table
         self._taken = _RunningSum(table, attrgetter("amounts"))
         self._taken_before = _RunningSum(table, attrgetter("amounts"))
         self._held_before = _RunningSum(table, attrgetter("held_amounts"))

@@ -63,17 +63,20 @@ class PeerIndex(Generic[Place]):
 
     def freeze(self) -> "PeerIndex[Place]":
         """A copy that later changes do not reach. It shares each inner table until that table next changes."""
-        frozen = self._frozen = PeerIndex()
-        frozen.places, frozen._filed = self.places.copy(), self._filed.copy()
-        frozen.nominated = self.nominated
-        return frozen
+        self._frozen = self._copy()
+        return self._frozen
 
     def branch(self) -> "PeerIndex[Place]":
-        """A copy of a frozen index, to add to."""
-        branch: PeerIndex[Place] = PeerIndex()
-        branch.places, branch._filed = self.places.copy(), self._filed.copy()
-        branch.nominated, branch._frozen = self.nominated, self
+        """A copy to add to."""
+        frozen = self.freeze()
+        branch = frozen._copy()
+        branch._frozen = frozen
         return branch
+
+    def _copy(self) -> "PeerIndex[Place]":
+        copy: PeerIndex[Place] = PeerIndex()
+        copy.places, copy._filed, copy.nominated = self.places.copy(), self._filed.copy(), self.nominated
+        return copy
 
     def add(self, peer: Peer, place: Place, change: int) -> None:
         if peer.nominated_at is not None:

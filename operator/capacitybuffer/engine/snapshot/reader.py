@@ -49,5 +49,8 @@ class Reader(Snapshot, ABC):
         """The Deployments of a buffer's placeholders."""
 
     @abstractmethod
-    def freeze(self, asks: Sequence[Ask] = ()) -> RoomView:
-        """Returns a view that later changes do not reach. `asks` come in serving order."""
+    def freeze(self, asks: Sequence[Ask] = (), live_peers: bool = False) -> RoomView:
+        """Returns a view that later changes do not reach. `asks` come in serving order.
+
+        With `live_peers` they do reach its index of Pods' labels and rules, which costs most to copy.
+        """

@@ -13,7 +13,6 @@ class Renumbering:
         self.old, self.new = old, new
         self.numbers: Ints = np.array([new.index.get(name, -1) for name in old.index], dtype=np.int64)
         """Each old node's new number, or -1 if it has gone."""
-        self.keeps_numbers = np.array_equal(self.numbers, np.arange(len(old)))
         self.keeps_rows = new.rows == old.rows and len(new.supplies) == len(old.supplies)
         """Whether the resources have the same rows. The supplies' rows may still stand for other things."""
 

@@ -6,6 +6,7 @@ REPAIR_SEEDS=0-2999 runs more.
 import copy
 import os
 import random
+from functools import partial
 
 import pytest
 
@@ -21,7 +22,8 @@ from tests.differential.tally import seeds
 from tests.objects import HOLD, apart, buffered, message, node, pod, shape, spread, term, together
 from tests.offline import apply, freeze, full_pass, placements_of, planner_of, statuses_of
 from tests.resource_policies import GOES_ON, policy, pool
-from tests.unit.engine.placeholders.world import PLACEHOLDERS, World
+from tests.unit.engine.placeholders.kubelets import NO_SANDBOX, WorldWithKubelets, sandbox_failure
+from tests.unit.engine.placeholders.world import PLACEHOLDERS, RUNNING, World
 
 SEEDS = seeds(os.environ.get("REPAIR_SEEDS", "0-79"))
 
@@ -79,7 +81,7 @@ def test_after_any_change_no_count_is_too_high_and_the_first_is_as_high_as_it_ma
         for step in range(3):
             first = allocation.rooms[keys[0]].ready
             upset(case, planner, chance, step)
-            falls += sum(map(bool, allocation.repair(lambda planner=planner: freeze(planner))))
+            falls += sum(map(bool, allocation.repair(partial(freeze, planner, live_peers=True))))
             oracle, by_name = Oracle(case), placements_of(planner, allocation)
             placements = [by_name[name] for _, name in keys]
             for number, key in enumerate(keys):
@@ -88,6 +90,26 @@ def test_after_any_change_no_count_is_too_high_and_the_first_is_as_high_as_it_ma
                 assert oracle.can_be_bound(placements[: number + 1]), (seed, step, key)
             assert allocation.rooms[keys[0]].ready == min(first, full_pass(planner).rooms[keys[0]].ready), (seed, step)
     assert falls > len(SEEDS) / 4
+
+
+@pytest.mark.timeout(300 + len(SEEDS))
+def test_changes_amid_a_repair_leave_no_count_too_high_after_the_next():
+    interrupted = 0
+    for seed in SEEDS:
+        case, chance = scenario(seed, without=["rollout"]), random.Random(seed)
+        if not case.searchable:
+            continue
+        planner = settled(*copy.deepcopy(SHARED_OBJECTS + case.objects))
+        for number in range(3):
+            upset(case, planner, chance, number)
+        for number, _ in zip(range(3, 6), repair := planner.repair(), strict=False):
+            upset(case, planner, chance, number)
+            interrupted += 1
+        list(planner.repair_nodes())
+        list(repair)
+        counts, oracle = ready_after_repair(planner), Oracle(case)
+        assert all(counts[each.name] <= oracle.sure(number) for number, each in enumerate(case.buffers)), seed
+    assert interrupted > len(SEEDS) / 2
 
 
 @pytest.mark.parametrize("lost", [0, 17, 39])
@@ -233,13 +255,44 @@ def test_a_loss_under_a_policy_shows_behind_another_buffer():
     assert ready_after_repair(planner) == {"x": 2, "y": 1}
 
 
-def test_a_cordon_under_placeholders_shows_with_their_next_step():
-    world = World(random.Random(0), node("a", "1"), node("b", "1"), *buffered("web", shape("1"), 2, **HOLD))
+def leaving(planner):
+    return [name for scale in planner.outcome(("default", "web")).room.step.scales for name in scale.leaving]
+
+
+def test_a_cordon_under_placeholders_shows_at_once_and_the_next_pass_moves_them():
+    planner, placeholders = held_on_a()
+    apply(planner, node("a", "2", unschedulable=True))
+    assert (ready_after_repair(planner), leaving(planner)) == ({"web": 0}, [])
+    list(planner.recount())
+    assert sorted(leaving(planner)) == sorted(placeholders)
+
+
+def test_a_repair_moves_a_placeholder_whose_address_a_real_pod_needs():
+    world = WorldWithKubelets(random.Random(0), node("a"), addresses={"a": 3})
+    world.hold(shape("10m"), 3)
     world.settle()
-    planner = settled(*world.objects.values())
-    apply(planner, node("a", "1", unschedulable=True))
-    assert ready_after_repair(planner) == {"web": 1}
-    assert any(scale.leaving for scale in planner.outcome(("default", "web")).room.step.scales)
+    planner, real = settled(*world.objects.values()), pod("real", shape("10m"), "a", uid="1") | {"status": NO_SANDBOX}
+    apply(planner, real, sandbox_failure(real))
+    assert (ready_after_repair(planner), len(leaving(planner))) == ({"web": 2}, 1)
+
+
+def test_a_repair_moves_a_placeholder_whose_room_a_deferred_resize_needs():
+    planner, _ = held_on_a(pod("real", shape("0"), "a"))
+    grown = pod("real", shape("1"), "a")
+    now = {"name": grown["spec"]["containers"][0]["name"], "resources": {"requests": {"cpu": "0"}}}
+    conditions = [{"type": "PodResizePending", "status": "True", "reason": "Deferred"}]
+    apply(planner, grown | {"status": RUNNING | {"conditions": conditions, "containerStatuses": [now]}})
+    assert (ready_after_repair(planner), len(leaving(planner))) == ({"web": 1}, 1)
+
+
+def test_a_changed_node_is_repaired_ahead_of_what_pods_have_changed():
+    nodes = [node(name, "1", labels={"pool": name}) for name in "ab"]
+    planner = settled(*nodes, *(x for name in "ab" for x in buffered(name, shape("1", nodeSelector={"pool": name}), 1)))
+    apply(planner, pod("p", shape("1"), "a"), node("new"))
+    assert not planner.nodes_need_repair
+    apply(planner, node("b", "1", labels={"pool": "b"}, unschedulable=True))
+    assert planner.nodes_need_repair and list(planner.repair_nodes()) == [("default", "b")]
+    assert planner.needs_repair and list(planner.repair()) == [("default", "a")]
 
 
 def held_on_a(*objects):
@@ -264,25 +317,26 @@ def test_a_preempted_placeholder_counts_until_the_next_pass_only_if_there_is_roo
 
 
 @pytest.mark.parametrize("victim_has_gone", [False, True])
-def test_a_repair_that_does_not_follow_placeholders_still_shows_their_loss_to_a_pod(victim_has_gone):
+def test_a_repair_shows_a_placeholders_loss_to_a_pod(victim_has_gone):
     planner, (victim, _) = held_on_a()
     if victim_has_gone:
         planner.snapshot.put(POD, (PLACEHOLDERS, victim), None)
     apply(planner, pod("p", shape("1", labels={"app": "other"}), "a"))
-    assert list(planner.repair(follows_placeholders=False)) == [("default", "web")]
+    assert list(planner.repair()) == [("default", "web")]
     assert statuses_of(planner)["web"]["readyReplicas"] == 1
 
 
-def test_a_placeholder_that_starts_shows_with_the_next_repair_that_follows_them():
+def test_a_placeholder_that_loses_its_sandbox_has_its_buffer_placed_again_and_one_that_starts_waits_for_the_pass():
     world = World(random.Random(0), node("a", "2"), *buffered("web", shape("1"), 2, **HOLD))
     world.settle()
-    late = world.placeholders()[0]
-    world.put(late | {"status": {"phase": "Pending"}})
-    planner = settled(*world.objects.values())
-    apply(planner, late)
-    assert list(planner.repair(follows_placeholders=False)) == []
+    planner, running = settled(*world.objects.values()), world.placeholders()[0]
+    apply(planner, running | {"status": {"phase": "Pending"}})
+    assert len(list(planner.repair())) == 1
+    list(planner.recount())
+    apply(planner, running)
+    assert ready_after_repair(planner) == {"web": 1}
+    list(planner.recount())
     assert ready_after_repair(planner) == {"web": 2}
-    assert list(planner.repair()) == []
 
 
 def test_a_pod_that_takes_only_free_room_has_no_buffer_with_all_its_placeholders_placed_again():

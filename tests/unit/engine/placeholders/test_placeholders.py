@@ -213,7 +213,7 @@ def test_a_count_that_a_repair_keeps_without_its_placeholders_is_sound():
                 planner.snapshot.put(POD, (PLACEHOLDERS, name), None)
                 cluster.put(late := pod(f"for-{name}", shape("1", labels={"app": chance.choice(["web", "other"])}), at))
                 apply(planner, late)
-        list(planner.repair(follows_placeholders=False))
+        list(planner.repair())
         ready = statuses_of(planner)["web"]["readyReplicas"]
         assert cluster.real_pods_that_bind(unit, ready) == ready, seed
         kept += ready > sum(map(bool, cluster.where().values()))
