@@ -34,6 +34,8 @@ def main() -> None:
     chosen = arguments.pop("only") or PARTS
     # As pip does for an install. Under PYTHONDONTWRITEBYTECODE a checkout would be compiled at each start.
     compileall.compile_dir(Path(capacitybuffer.__file__).parent, quiet=1)
+    if arguments["baseline"]:
+        compileall.compile_dir(arguments["baseline"] / "operator", quiet=1)
     for name in chosen:
         header, *body = PARTS[name](Options(**arguments))
         print(f"\n### {name.capitalize()}\n")
