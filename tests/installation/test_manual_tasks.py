@@ -43,7 +43,7 @@ class Reader:
                 deadline = time.monotonic() + 60
                 while shell.poll() is None and time.monotonic() < deadline:
                     self.cluster.run_kubelets()
-                    time.sleep(0.2)
+                    time.sleep(0.1)
                 shell.kill()
         assert shell.returncode == 0, script + printed.read_text()
         return printed.read_text()
@@ -83,6 +83,17 @@ def turn_everything_off(reader):
     reader.cluster.expect("web", "default", replicas=5, readyReplicas=5)
 
 
+@pytest.fixture(scope="module")
+def cluster():
+    """One for both tools, since neither may leave anything behind."""
+    with bare_plane() as plane:
+        cluster = BareCluster(plane)
+        cluster.create(node("a", "200", "800Gi"), thing("v1", "Namespace", "shop"))
+        cluster.create(workload("web", shape("10"), 1), namespace="default")
+        eventually(lambda: cluster.bound("default"))
+        yield cluster
+
+
 @pytest.mark.parametrize(
     ("tool", "tasks"),
     [
@@ -91,23 +102,19 @@ def turn_everything_off(reader):
     ],
     ids=["Helm", "Kustomize"],
 )
-def test_a_reader_can_install_it_use_it_and_leave_nothing_behind(tmp_path, tool, tasks):
-    with bare_plane() as plane:
-        cluster = BareCluster(plane)
-        cluster.create(node("a", "200", "800Gi"), thing("v1", "Namespace", "shop"))
-        cluster.create(workload("web", shape("10"), 1), namespace="default")
-        eventually(lambda: cluster.bound("default"))
-        reader, before = Reader(cluster, tmp_path), everything(plane)
+def test_a_reader_can_install_it_use_it_and_leave_nothing_behind(cluster, tmp_path, tool, tasks):
+    plane = cluster.plane
+    reader, before = Reader(cluster, tmp_path), everything(plane)
 
-        (tmp_path / "kustomization.yaml").write_text(*blocks("yaml", section("install.md", "Install with Kustomize")))
-        reader.follow("install.md", f"Install with {tool}")
-        operator = Install(cluster, OPERATOR_NAMESPACE).start()
-        for task in tasks:
-            task(reader)
-        assert cluster.bound(PLACEHOLDERS) and "ERROR" not in operator.log
+    (tmp_path / "kustomization.yaml").write_text(*blocks("yaml", section("install.md", "Install with Kustomize")))
+    reader.follow("install.md", f"Install with {tool}")
+    operator = Install(cluster, OPERATOR_NAMESPACE).start()
+    for task in tasks:
+        task(reader)
+    assert cluster.bound(PLACEHOLDERS) and "ERROR" not in operator.log
 
-        # The process stands in for the Deployment's Pods, and would outlive them.
-        plane.stop(operator.process)
-        reader.follow("install.md", f"Uninstall with {tool}")
-        readers_own = {("PodTemplate", "shop", "shared")} if share_a_buffer in tasks else set()
-        assert everything(plane) == before | readers_own
+    # The process stands in for the Deployment's Pods, and would outlive them.
+    plane.stop(operator.process)
+    reader.follow("install.md", f"Uninstall with {tool}")
+    readers_own = {("PodTemplate", "shop", "shared")} if share_a_buffer in tasks else set()
+    assert everything(plane) == before | readers_own

@@ -57,7 +57,7 @@ def eventually(check, seconds=20):
             if time.monotonic() > deadline:
                 raise
         time.sleep(pause)
-        pause = min(pause * 1.5, 0.1)
+        pause = min(pause * 1.1, 0.1)
 
 
 def http_get(port, path):

@@ -26,7 +26,6 @@ class Proxy(LoopbackServer):
         self.expire_watches = False
         self._silent = set()
         self._newest_watch = {}
-        self._upstream = ssl.create_default_context(cafile=plane.certificate)
 
     def kubeconfig(self, user=None):
         return self.plane.write_kubeconfig(
@@ -65,12 +64,8 @@ class Proxy(LoopbackServer):
         }
         url = f"https://127.0.0.1:{self.plane.port}{path}"
         try:
-            async with (
-                aiohttp.ClientSession(skip_auto_headers=["Content-Type"]) as session,
-                session.request(
-                    request.method, url, data=await request.read() or None, headers=headers, ssl=self._upstream
-                ) as real,
-            ):
+            body = await request.read() or None
+            async with self._upstream.request(request.method, url, data=body, headers=headers) as real:
                 response = web.StreamResponse(
                     status=real.status, headers={"Content-Type": real.headers.get("Content-Type", "")}
                 )
@@ -84,6 +79,11 @@ class Proxy(LoopbackServer):
             return web.Response(status=502)
         await self._hang_if_silent(request)
         return response
+
+    async def _serve(self):
+        connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=self.plane.certificate), limit=0)
+        async with aiohttp.ClientSession(connector=connector, skip_auto_headers=["Content-Type"]) as self._upstream:
+            await super()._serve()
 
     async def _hold_back(self):
         self.delayed += 1

@@ -41,7 +41,7 @@ def test_kopf_is_spared_the_deployments_of_placeholders(cluster, proxy):
     labelled["metadata"]["labels"] = {BUFFER_LABEL: "another"}
     cluster.create(labelled, buffer("labelled", kind="Deployment", replicas=1))
     cluster.operator(kubeconfig=proxy.kubeconfig())
-    cluster.expect("labelled", ReadyForProvisioning="TargetNotFound")
+    cluster.expect("labelled", ReadyForProvisioning="ScalableRefNotFound")
     assert {url.query["labelSelector"] for url in watches(proxy, "/apps/v1/deployments")} == {f"!{BUFFER_LABEL}"}
 
 

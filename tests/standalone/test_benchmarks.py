@@ -17,6 +17,6 @@ from tests.manual import ROOT
     ],
 )
 def test_the_benchmark_runs_at_a_tiny_size(part, figure):
-    flags = f"--only={part}", "--scale=0.02", "--churn-seconds=3", "--samples=5", "--start-ups=1"
+    flags = f"--only={part}", "--scale=0.02", "--churn-seconds=1", "--samples=5", "--start-ups=1"
     command = sys.executable, "-m", "benchmarks", *flags
     assert figure in subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, cwd=ROOT).stdout

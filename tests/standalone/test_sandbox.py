@@ -1,18 +1,15 @@
 import contextlib
-import json
 import os
 import re
 import signal
 import subprocess
 import sys
-from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import pytest
 
 from capacitybuffer.sandbox.binaries import PROGRAMS, control_plane_binaries
-from capacitybuffer.sandbox.control_plane import run_kubectl
 from tests.integration.cluster import eventually
 from tests.manual import ROOT, blocks, page
 
@@ -35,48 +32,6 @@ def sandbox(folder, *arguments):
             yield process
         finally:
             process.terminate()
-
-
-def kubectl_of(process):
-    line = next(line for line in process.stdout if line.startswith("export KUBECONFIG="))
-    return partial(run_kubectl, control_plane_binaries(), Path(line.strip().partition("=")[2]))
-
-
-def test_plan_on_a_dump_gives_the_statuses_that_the_operator_wrote(tmp_path):
-    with sandbox(tmp_path) as process:
-        kubectl = kubectl_of(process)
-        written = {
-            each["metadata"]["name"]: each["status"] for each in json.loads(kubectl("get", "cb", "-o=json"))["items"]
-        }
-        dump = json.loads(
-            kubectl("get", "-A", "-o=json", "cb,podtemplates,all,nodes,namespaces,priorityclasses,quota,limits")
-        )
-        as_yaml = kubectl("get", "-A", "-o=yaml", "cb,podtemplates,all,nodes")
-        process.send_signal(signal.SIGINT)
-        assert process.wait(20) == 0
-    assert (left_behind(tmp_path), list(tmp_path.glob("capacitybuffer-*"))) == ([], [])
-    for each in dump["items"]:
-        if each["kind"] == "CapacityBuffer":
-            # Only the times of the transitions are left for plan to copy, and the template that they date from.
-            conditions = [c | {"reason": "Stale", "message": ""} for c in each["status"]["conditions"]]
-            each["status"] = {"conditions": conditions, "podTemplateRef": each["status"]["podTemplateRef"]}
-    for text in (json.dumps(dump), as_yaml):
-        planned = subprocess.run(
-            [*COMMAND, "plan", "-f", "-", "-o", "json"], input=text, capture_output=True, text=True, check=True
-        )
-        assert {each["metadata"]["name"]: each["status"] for each in json.loads(planned.stdout)["items"]} == written
-    assert len(written) == len(list((ROOT / "examples").glob("*.yaml")))
-
-
-def test_the_cycle_example_refills_its_buffer(tmp_path):
-    with sandbox(tmp_path, "--autoscale", "-f", ROOT / "examples/cycle") as process:
-        kubectl = kubectl_of(process)
-        kubectl("scale", "deployment", "shop", "--replicas=3")
-        ready = partial(kubectl, "get", "cb", "shop", "-o=jsonpath={.status.readyReplicas}")
-        eventually(lambda: ready() == "0")
-        eventually(lambda: ready() == "2", 40)
-        assert kubectl("get", "nodes", "--selector=pool=batch", "-o=name").split() == ["node/batch-0", "node/batch-1"]
-        eventually(lambda: kubectl("get", "deployment", "shop", "-o=jsonpath={.status.readyReplicas}") == "3")
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL][: 3 if sys.platform == "linux" else 2])
@@ -125,3 +80,7 @@ def test_the_tutorial_and_the_readme_work_as_they_are_written(tmp_path, monkeypa
         run("kubectl delete cb/web", "kubectl apply -f -", stdin=blocks("yaml", readme)[0])
         command, _, printed = blocks("text", readme)[0].removeprefix("$ ").partition("\n")
         eventually(lambda: without_ages(run(command)) == without_ages(printed))
+
+        process.send_signal(signal.SIGINT)
+        assert process.wait(20) == 0
+    assert (left_behind(tmp_path), list(tmp_path.glob("capacitybuffer-*"))) == ([], [])

@@ -31,6 +31,9 @@ class Api:
         answer: Json = response.json()
         return answer
 
+    def is_ready(self) -> bool:
+        return bool(self._client.session.get(self._client.url + "/readyz", timeout=60).ok)
+
     def items(self, kind: Kind[Any], namespace: str = "", query: str = "") -> list[Json]:
         return list(self.call("GET", f"{kind.path(namespace)}?{query}")["items"])
 

@@ -208,6 +208,6 @@ class ControlPlane:
         try:
             self.api = Api(self.kubeconfig)
             self.api.call("GET", "/api/v1/namespaces/default")
-            return self.kubectl("get", "--raw=/readyz") == "ok"
-        except (OSError, Refused, SandboxError):
+            return self.api.is_ready()
+        except (OSError, Refused):
             return False
