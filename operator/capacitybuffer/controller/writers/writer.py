@@ -1,5 +1,6 @@
 """Makes the cluster agree with a buffer's outcome, and writes only what differs."""
 
+import contextlib
 import logging
 
 import msgspec
@@ -61,7 +62,11 @@ class Writer:
 
     async def write_placeholders_and_status(self, state: BufferState, outcome: Outcome, generation: int | None) -> bool:
         """Returns whether the placeholders were accepted. The status is written even if they fail."""
-        buffer, failure = outcome.resolution.buffer, None
+        buffer, room, failure = outcome.resolution.buffer, outcome.room, None
+        if room and room.step and state.answer and room.ready < (state.answer.ready or 0):
+            # A fall does not wait for the placeholders' writes. If it fails, it is tried again after them.
+            with contextlib.suppress(ApiError, NotYet):
+                await self._write_status(state, outcome, generation)
         try:
             state.placeholder_refusal = await self._write_placeholders(state, outcome)
         except ApiError as error:
