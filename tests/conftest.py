@@ -40,12 +40,6 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group("plane"))
 
 
-def pytest_runtest_setup(item):
-    """The tests with a control plane take longest, so a worker that runs the others gives way to them."""
-    if item.config.getoption("loadgroup", False) and not item.get_closest_marker("xdist_group"):
-        os.setpriority(os.PRIO_PROCESS, 0, 19)
-
-
 def pytest_collection_finish():
     """The imported modules stay to the end, so the property tests need not have them scanned for garbage."""
     gc.freeze()

@@ -65,7 +65,7 @@ def test_large_objects_that_no_buffer_used_are_found_when_one_does(cluster, prox
     cluster.create(*(workload(f"w{number}", large("1"), paused=True) for number in range(8)))
     cluster.operator(kubeconfig=proxy.kubeconfig())
     # Kopf's first page was too large to decode, so it was asked for again in smaller ones.
-    assert any(path.endswith("/apps/v1/deployments?limit=1") for *_, path in proxy.requests)
+    assert any(re.search(r"/apps/v1/deployments\?.*limit=1$", path) for *_, path in proxy.requests)
 
     cluster.create(buffer("web", "w7", kind="Deployment", limits={"cpu": 4}))
     cluster.expect("web", replicas=4, readyReplicas=4)
