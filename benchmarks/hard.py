@@ -43,10 +43,14 @@ class HardLoad(Harness):
         self._pools = self._probes, *self._behind_others.values()
         self._pod_numbers = list(range(scale.pods))
         self._spare_nodes = itertools.count(scale.nodes)
+        self._deleted_nodes: list[str] = []
         self._replaced = self._events = 0
 
     async def measure(self, with_placeholders: bool = True, baseline: Path | None = None) -> dict[str, Json]:
-        """`baseline` is another checkout, whose operator then holds the same room under the same load."""
+        """`baseline` is another checkout, whose operator then holds the same room under the same load.
+
+        The load gets lighter the longer it has run, so this checkout runs both before and after that one.
+        """
         await self._populate()
         async with self._observing(), beside(self._count_events()):
             cases = {"counted": await self._case(holds_room=False)}
@@ -55,6 +59,7 @@ class HardLoad(Harness):
                 cases["held"] = await self._case(holds_room=True)
             if with_placeholders and baseline:
                 cases["held by the baseline"] = await self._case(holds_room=True, checkout=baseline)
+                cases["held again"] = await self._case(holds_room=True)
         return cases
 
     async def _populate(self) -> None:
@@ -110,12 +115,25 @@ class HardLoad(Harness):
         await self._until_answered(self._scale.buffers + sum(len(pool.sizes) for pool in self._pools))
 
     async def _writes_on_a_restart(self, checkout: Path | None) -> int:
+        await self._delete_pods_of_deleted_nodes()
         await self._until_idle(quiet_seconds=timing.RISE_BACK_OFF.longest + 1)  # Or a rise may still be owed its write.
         self._plane.stop(self._operator)
         writes = await self._status_writes()
         await self._start_and_wait(checkout)
         await self._until_idle()
         return await self._status_writes() - writes
+
+    async def _delete_pods_of_deleted_nodes(self) -> None:
+        """The garbage collector would do it up to a minute later, and so free quota amid the restart."""
+        while self._deleted_nodes:
+            query = f"?fieldSelector=spec.nodeName={self._deleted_nodes.pop()}"
+            for pod in (await self._client.call("GET", POD.path() + query, patience=PATIENCE))["items"]:
+                await self._delete_pod(pod["metadata"])
+
+    async def _delete_pod(self, metadata: Json) -> None:
+        with contextlib.suppress(ApiError):  # It may have gone with its node.
+            path = POD.path(metadata["namespace"], metadata["name"])
+            await self._client.call("DELETE", path, {"gracePeriodSeconds": 0}, patience=PATIENCE)
 
     async def _until_filled(self) -> None:
         """Placeholders take a while to be made and scheduled: many minutes in the larger cluster."""
@@ -179,11 +197,8 @@ class HardLoad(Harness):
         self._pod_numbers[place] += self._scale.pods
         new = self._cluster.pod(self._pod_numbers[place])
         del new["spec"]["nodeName"]
-        # The old one may have gone with its node, and a quota that lags behind may refuse the new one.
-        with contextlib.suppress(ApiError):
-            path = POD.path(old["namespace"], old["name"])
-            await self._client.call("DELETE", path, {"gracePeriodSeconds": 0}, patience=PATIENCE)
-        with contextlib.suppress(ApiError):
+        await self._delete_pod(old)
+        with contextlib.suppress(ApiError):  # A quota that lags behind may refuse it.
             await self._create(POD, new)
             self._replaced += 1
 
@@ -193,6 +208,7 @@ class HardLoad(Harness):
             await self._create(NODE, node)
             await asyncio.sleep(SECONDS_BETWEEN_NODES)
             await self._client.call("DELETE", NODE.path(name=node["metadata"]["name"]), patience=PATIENCE)
+            self._deleted_nodes.append(node["metadata"]["name"])
             await asyncio.sleep(SECONDS_BETWEEN_NODES)
 
     async def _scrape(self) -> None:
