@@ -18,7 +18,9 @@ def watches(proxy, path=""):
 
 def test_only_pods_and_nodes_are_renewed_often_and_a_closed_watch_is_no_fault(cluster, proxy):
     cluster.create(node("a"), app := workload("app", shape("1"), 0), buffer("app", kind="Deployment", replicas=9))
-    operator = cluster.operator(kubeconfig=proxy.kubeconfig(), durations={"ROOM_WATCH_DURATION": 1})
+    # With a spare connection open, a renewal could be on its way through it as that is cut too, which is a fault.
+    durations = {"ROOM_WATCH_DURATION": 1, "KEEP_ALIVE": 0.05}
+    operator = cluster.operator(kubeconfig=proxy.kubeconfig(), durations=durations)
     cluster.expect("app", readyReplicas=4)
     eventually(lambda: len(watches(proxy, "/v1/pods")) > 2 and len(watches(proxy, "/nodes")) > 2)
     slow = [url for url in watches(proxy) if url.path not in ("/api/v1/pods", "/api/v1/nodes")]
@@ -82,7 +84,7 @@ def test_events_are_never_watched_from_an_old_version(cluster, proxy):
 def test_an_add_on_is_watched_once_it_is_installed_and_again_after_it_was_removed(cluster, proxy):
     definition = crd("autoscaling.k8s.io", "VerticalPodAutoscaler")
     definition["metadata"]["annotations"] = {"api-approved.kubernetes.io": "unapproved, for a test"}
-    operator = cluster.operator(kubeconfig=proxy.kubeconfig(), durations={"ADD_ON_POLL": 0.3})
+    operator = cluster.operator(kubeconfig=proxy.kubeconfig(), durations={"ADD_ON_POLL": 0.3, "NEW_DENIAL_GRACE": 2})
     assert not watches(proxy, "/verticalpodautoscalers")
     for _ in range(2):
         eventually(lambda: cluster.create(definition) or True)
