@@ -17,9 +17,9 @@ unit: .venv/.dev
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses=2 --dist=loadgroup -m "not seeded" $(ARGS)
 
-# A few seeds of each of the long runs below.
+# A few seeds of each of the long runs below, and the benchmarks at a tiny size.
 slices: .venv/.dev
-	$(BIN)/pytest tests/integration -m seeded $(ARGS)
+	$(BIN)/pytest tests/integration tests/standalone -m seeded $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

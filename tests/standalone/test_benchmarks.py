@@ -8,13 +8,11 @@ import pytest
 from tests.manual import ROOT
 
 
+@pytest.mark.seeded
 @pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")
 @pytest.mark.parametrize(
     ("part", "figure"),
-    [
-        pytest.param("standard", "| 40 for 40 buffers; 0; 0 |", marks=pytest.mark.xdist_group("plane")),
-        ("planning", "a full pass, 8 buffers |"),
-    ],
+    [("standard", "| 40 for 40 buffers; 0; 0 |"), ("planning", "a full pass, 8 buffers |")],
 )
 def test_the_benchmark_runs_at_a_tiny_size(part, figure):
     flags = f"--only={part}", "--scale=0.02", "--churn-seconds=1", "--samples=5", "--start-ups=1"
