@@ -6,9 +6,10 @@ from collections import Counter
 from aiohttp import web
 from yarl import URL
 
+from capacitybuffer.model.kinds import DEPLOYMENT
 from capacitybuffer.model.names import BUFFER_LABEL
 from tests.integration.cluster import PLACEHOLDERS, eventually
-from tests.objects import buffer, buffered, crd, node, shape, workload
+from tests.objects import HOLD, buffer, buffered, crd, node, shape, workload
 
 
 def watches(proxy, path=""):
@@ -38,13 +39,14 @@ def test_only_pods_and_nodes_are_renewed_often_and_a_closed_watch_is_no_fault(cl
     ]
 
 
-def test_kopf_is_spared_the_deployments_of_placeholders(cluster, proxy):
+def test_kopf_is_spared_the_deployments_of_placeholders_and_no_others(cluster, proxy):
     labelled = workload("labelled", shape("1"), 0)
-    labelled["metadata"]["labels"] = {BUFFER_LABEL: "another"}
-    cluster.create(labelled, buffer("labelled", kind="Deployment", replicas=1))
+    labelled["metadata"]["labels"] = {BUFFER_LABEL: "labelled", "app.kubernetes.io/managed-by": "Helm"}
+    cluster.create(node("a"), labelled, buffer("labelled", kind="Deployment", replicas=1, **HOLD))
     cluster.operator(kubeconfig=proxy.kubeconfig())
-    cluster.expect("labelled", ReadyForProvisioning="ScalableRefNotFound")
-    assert {url.query["labelSelector"] for url in watches(proxy, "/apps/v1/deployments")} == {f"!{BUFFER_LABEL}"}
+    cluster.expect("labelled", readyReplicas=1)
+    (selector,) = {url.query["labelSelector"] for url in watches(proxy, "/apps/v1/deployments")}
+    assert cluster.holders() and not cluster.plane.api.items(DEPLOYMENT, PLACEHOLDERS, f"labelSelector={selector}")
 
 
 def test_a_watch_that_dies_alone_is_noticed(cluster, proxy):

@@ -13,7 +13,7 @@ import msgspec
 
 from capacitybuffer.model import wire
 from capacitybuffer.model.buffer import ScalableRef, read_buffer
-from capacitybuffer.model.names import BUFFER_LABEL, GROUP, VERSIONS
+from capacitybuffer.model.names import GROUP, MANAGED_BY, VERSIONS
 from capacitybuffer.model.objects import devices, volumes
 from capacitybuffer.model.objects.custom_kind import CustomBody, read_custom_object, read_definition
 from capacitybuffer.model.objects.daemon_set import read_daemon_pod
@@ -111,8 +111,11 @@ def _priority_class(body: wire.PriorityClass) -> wire.PriorityClass:
     return msgspec.structs.replace(body, metadata=wire.Metadata(name=body.metadata.name))
 
 
-def _unless_of_placeholders(deployment: wire.Loose) -> Workload | None:
-    return None if BUFFER_LABEL in deployment.metadata.labels else read_workload(deployment)
+_NOT_OURS = ",".join(f"{name}!={value}" for name, value in MANAGED_BY.items())
+
+
+def _read_unless_ours(deployment: wire.Loose) -> Workload | None:
+    return None if MANAGED_BY.items() <= deployment.metadata.labels.items() else read_workload(deployment)
 
 
 def _status_fields(crd: wire.Loose) -> frozenset[str]:
@@ -132,9 +135,7 @@ BUFFER = Kind(
     GROUP, "CapacityBuffer", "capacitybuffers", wire.Loose, read_buffer, _SERVED, version=VERSIONS[0], required=True
 )
 POD_TEMPLATE = Kind("", "PodTemplate", "podtemplates", wire.PodTemplate, read_pod_template, _SERVED, required=True)
-DEPLOYMENT = Kind(
-    "apps", "Deployment", "deployments", wire.Loose, _unless_of_placeholders, _SERVED, label_selector=f"!{BUFFER_LABEL}"
-)
+DEPLOYMENT = Kind("apps", "Deployment", "deployments", wire.Loose, _read_unless_ours, _SERVED, label_selector=_NOT_OURS)
 """Those of placeholders change often, and are a kind of their own."""
 STATEFUL_SET = Kind("apps", "StatefulSet", "statefulsets", wire.Loose, read_workload, _SERVED)
 REPLICA_SET = Kind("apps", "ReplicaSet", "replicasets", wire.Loose, read_workload)
