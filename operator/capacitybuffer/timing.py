@@ -59,7 +59,7 @@ FIRST_DENIAL_GRACE = 0.9
 NEW_DENIAL_GRACE = 5.0
 """A restarting API server denies everything until it has loaded its RBAC rules."""
 ADD_ON_POLL = 60.0
-"""How soon an add-on's CRD is noticed. One small request looks for all of them, and needs no permission."""
+"""How soon an add-on's CRD is noticed. The requests that look for it are small, and need no permission."""
 DISCOVERY_LIFETIME = 3.0
 """Buffers that ask about a custom kind together share one answer, yet a new CRD is soon found."""
 KOPF_START = 10.0
