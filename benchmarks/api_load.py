@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import re
 import time
 from collections import Counter
@@ -12,8 +11,7 @@ from pathlib import Path
 
 import aiohttp
 
-import capacitybuffer
-from benchmarks.harness import beside
+from benchmarks.harness import beside, environment_for
 from benchmarks.peers.cluster import Cluster
 from benchmarks.peers.column import progress
 from benchmarks.peers.comparison import CLUSTER
@@ -46,23 +44,23 @@ class Load:
 
 
 class ApiLoad(Cluster):
-    async def measure(self, sources: dict[str, Path], seconds: float) -> dict[str, Load]:
-        """`sources` names each folder that has a `capacitybuffer` package to run."""
+    async def measure(self, checkouts: dict[str, Path | None], seconds: float) -> dict[str, Load]:
+        """Returns the load under each checkout's operator, and under none. None is this checkout."""
         async with self.populated():
             await self.add_copy(Operator.label)
         await self._client.call("POST", _CONFIG_MAPS, {"metadata": {"name": "busy"}})
-        loads = {title: await self._with_replicas(source, seconds) for title, source in sources.items()}
+        loads = {title: await self._with_replicas(checkout, seconds) for title, checkout in checkouts.items()}
         return loads | {"No operator": await self._while_others_write(seconds / 3)}
 
-    async def _with_replicas(self, source: Path, seconds: float) -> Load:
+    async def _with_replicas(self, checkout: Path | None, seconds: float) -> Load:
         async with contextlib.AsyncExitStack() as stack:
             leader, standby = [
                 await stack.enter_async_context(CountingProxy(self.plane, Operator.label)) for _ in range(2)
             ]
-            self._operator = self._start_replica(source, leader, self._port)
+            self._operator = self._start_replica(checkout, leader, self._port)
             stack.callback(self.plane.stop, self._operator)
             await self._until_answered(self.scale.buffers)
-            second = self._start_replica(source, standby, *free_ports(1))
+            second = self._start_replica(checkout, standby, *free_ports(1))
             stack.callback(self.plane.stop, second)
             while not standby.counts[Request("watch", "events")]:
                 second.check()
@@ -75,13 +73,11 @@ class ApiLoad(Cluster):
         progress(f"In {seconds:g} s the leader asked for: {itemised(load.requests)}")
         return load
 
-    def _start_replica(self, source: Path, proxy: CountingProxy, port: int) -> Process:
+    def _start_replica(self, checkout: Path | None, proxy: CountingProxy, port: int) -> Process:
         token = self.plane.service_account_token()
         kubeconfig = self.plane.write_kubeconfig(f"via-{proxy.port}", {"token": token}, proxy.port)
         flags = f"--http-address=127.0.0.1:{port}", "--leader-elect"
-        return self.plane.start_operator(
-            *flags, kubeconfig=kubeconfig, environment=os.environ | {"PYTHONPATH": str(source)}
-        )
+        return self.plane.start_operator(*flags, kubeconfig=kubeconfig, environment=environment_for(checkout))
 
     async def _while_others_write(self, seconds: float) -> Load:
         self._writes = 0
@@ -106,13 +102,11 @@ class ApiLoad(Cluster):
 
 
 def rows(options: Options) -> Iterator[Row]:
-    sources = {"This checkout": Path(capacitybuffer.__file__).parents[1]}
-    if options.baseline:
-        sources["Baseline"] = options.baseline.resolve() / "operator"
+    checkouts = {"This checkout": None} | ({"Baseline": options.baseline} if options.baseline else {})
     scale = CLUSTER.times(options.scale)
     columns = on_a_control_plane(
         f"the load of two settled replicas on {scale}",
-        lambda plane, client: ApiLoad(plane, client, scale).measure(sources, options.settled_seconds),
+        lambda plane, client: ApiLoad(plane, client, scale).measure(checkouts, options.settled_seconds),
     )
     loads = columns.values()
     yield "Measure", "Target, at most", *columns

@@ -12,6 +12,7 @@ from benchmarks.hard_objects import HardCluster
 from benchmarks.harness import Harness, beside, summary, timed
 from benchmarks.objects import Scale
 from benchmarks.probe_pool import PROBE_NAMESPACE, PoolWithDevices, PoolWithPolicy, PoolWithVolumes, ProbePool
+from benchmarks.usage import cpu_seconds, memory_mib
 from capacitybuffer import timing
 from capacitybuffer.kube.client import MERGE_PATCH, ApiError, Client
 from capacitybuffer.model.kinds import BUFFER, DEFINITION, DEPLOYMENT, NODE, POD, QUOTA
@@ -105,7 +106,7 @@ class HardLoad(Harness):
                 result["pod_ms"] = await self._time_losses(self._occupy, self._probes, nodes[1::2])
                 for name, pool in self._behind_others.items():
                     result[name] = await self._time_losses(self._occupy, pool, range(pool.units))
-        result["peak_mib"] = self._memory_mib("VmHWM")
+        result["peak_mib"] = memory_mib(self._operator, "VmHWM")
         result["restart_writes"] = await self._writes_on_a_restart(checkout)
         self._plane.stop(self._operator)
         return result
@@ -146,7 +147,8 @@ class HardLoad(Harness):
 
     async def _rates(self) -> Json:
         async def totals() -> list[float]:
-            return [time.perf_counter(), await self._status_writes(), self._events, self._replaced, self._cpu_seconds()]
+            now, writes = time.perf_counter(), await self._status_writes()
+            return [now, writes, self._events, self._replaced, cpu_seconds(self._operator)]
 
         before = await totals()
         await asyncio.sleep(self._seconds)

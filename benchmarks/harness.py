@@ -14,6 +14,7 @@ from typing import Any
 import aiohttp
 
 from benchmarks.bare import PATIENCE, sixteen_at_a_time
+from benchmarks.usage import cpu_seconds
 from capacitybuffer.kube.client import ApiError, Client
 from capacitybuffer.kube.credentials import Credentials
 from capacitybuffer.kube.informer import Scope, inform
@@ -96,7 +97,7 @@ class Harness:
 
     async def _until_idle(self, quiet_seconds: float = 2) -> None:
         before = -1.0
-        while (now := self._cpu_seconds()) - before > 0.02 * quiet_seconds:
+        while (now := cpu_seconds(self._operator)) - before > 0.02 * quiet_seconds:
             before = now
             await asyncio.sleep(quiet_seconds)
 
@@ -105,17 +106,13 @@ class Harness:
 
     def _start_operator(self, checkout: Path | None = None) -> None:
         """Starts this checkout's operator, or another's."""
-        environment = os.environ | {"PYTHONPATH": str(checkout.resolve() / "operator")} if checkout else None
-        self._operator = self._plane.start_operator(f"--http-address=127.0.0.1:{self._port}", environment=environment)
+        address = f"--http-address=127.0.0.1:{self._port}"
+        self._operator = self._plane.start_operator(address, environment=environment_for(checkout))
 
-    def _cpu_seconds(self) -> float:
-        self._operator.check()
-        fields = Path(f"/proc/{self._operator.popen.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
-    def _memory_mib(self, field: str) -> float:
-        status = Path(f"/proc/{self._operator.popen.pid}/status").read_text()
-        return int(status.partition(f"{field}:")[2].split()[0]) / 1024
+def environment_for(checkout: Path | None) -> dict[str, str] | None:
+    """The environment in which another checkout's operator runs. This checkout's needs none."""
+    return os.environ | {"PYTHONPATH": str(checkout.resolve() / "operator")} if checkout else None
 
 
 @contextlib.asynccontextmanager

@@ -2,6 +2,7 @@
 
 from benchmarks import objects
 from benchmarks.harness import Harness
+from benchmarks.usage import memory_mib
 from capacitybuffer.model.kinds import BUFFER, DEPLOYMENT, NODE
 from capacitybuffer.model.wire import Json
 
@@ -21,7 +22,7 @@ class LargeObjects(Harness):
             body["spec"]["template"]["spec"]["containers"][0]["args"] = ["x" * BYTES_EACH]
             await self._create(DEPLOYMENT, body)
         await self._until_idle()
-        while_created = self._memory_mib("VmHWM")
+        while_created = memory_mib(self._operator, "VmHWM")
         self._plane.stop(self._operator)
         at_start = await self._peak_of_a_new_operator()
         return {"count": count, "without_mib": without, "peak_mib": max(while_created, at_start)}
@@ -29,4 +30,4 @@ class LargeObjects(Harness):
     async def _peak_of_a_new_operator(self) -> float:
         self._start_operator()
         await self._until_answered(1)
-        return self._memory_mib("VmHWM")
+        return memory_mib(self._operator, "VmHWM")

@@ -12,6 +12,7 @@ import msgspec
 from benchmarks import objects
 from benchmarks.bare import PATIENCE, bare_client, sixteen_at_a_time
 from benchmarks.harness import Harness, beside, summary, timed
+from benchmarks.usage import cpu_seconds, memory_mib
 from capacitybuffer import timing
 from capacitybuffer.kube.client import MERGE_PATCH, Client
 from capacitybuffer.model.kinds import BUFFER, DEPLOYMENT, NODE, POD, POD_TEMPLATE
@@ -67,7 +68,7 @@ class Run(Harness):
         writes, started = await self._status_writes(), time.perf_counter()
         self._start_operator()
         await self._all_have((2, 2))
-        seconds, cpu = time.perf_counter() - started, self._cpu_seconds()
+        seconds, cpu = time.perf_counter() - started, cpu_seconds(self._operator)
         await self._until_idle()
         sample = await self._client.call("GET", POD.path(self._scale.key(0)[0], "pod-0"))
         return {
@@ -77,7 +78,7 @@ class Run(Harness):
             "operator_seconds": seconds,
             "cpu_seconds": cpu,
             "start_up_writes": await self._status_writes() - writes,
-            "start_up_mib": self._memory_mib("VmHWM"),
+            "start_up_mib": memory_mib(self._operator, "VmHWM"),
             **baseline,
         }
 
@@ -87,7 +88,7 @@ class Run(Harness):
         await self._all_have((2, 2))
         seconds = time.perf_counter() - started
         await self._until_idle()
-        figures = {"baseline_seconds": seconds, "baseline_mib": self._memory_mib("VmHWM")}
+        figures = {"baseline_seconds": seconds, "baseline_mib": memory_mib(self._operator, "VmHWM")}
         self._plane.stop(self._operator)
         await self._undo(managed_template_name)
         return figures
@@ -99,14 +100,15 @@ class Run(Harness):
         await self._until_idle()
         self._churned = 0
         async with beside(self._churn()):
-            writes, cpu, started, memory = await self._status_writes(), self._cpu_seconds(), time.perf_counter(), []
+            writes, cpu, started = await self._status_writes(), cpu_seconds(self._operator), time.perf_counter()
+            memory = []
             for _ in range(20):
                 await asyncio.sleep(churn_seconds / 20)
-                memory.append(self._memory_mib("VmRSS"))
+                memory.append(memory_mib(self._operator, "VmRSS"))
             elapsed = time.perf_counter() - started
             result: Json = {
                 "churn_per_second": self._churned / elapsed,
-                "churn_cores": (self._cpu_seconds() - cpu) / elapsed,
+                "churn_cores": (cpu_seconds(self._operator) - cpu) / elapsed,
                 "churn_writes": await self._status_writes() - writes,
                 "churn_mib": memory,
             }
@@ -115,7 +117,7 @@ class Run(Harness):
             "round_trip_ms": summary(reads),
             "quiet_ms": summary(quiet),
             "churn_ms": summary(busy),
-            "peak_mib": self._memory_mib("VmHWM"),
+            "peak_mib": memory_mib(self._operator, "VmHWM"),
         }
 
     async def _huge_buffer(self, samples: int) -> Json:
