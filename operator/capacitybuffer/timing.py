@@ -162,8 +162,8 @@ RECOUNT_BATCH = 0.05
 """Changes come in bursts, and one recount serves a burst."""
 RECOUNT_SLICE = 0.002
 """About one round trip: the longest that an edit or a probe waits behind a recount."""
-RECOUNT_SLICE_PAUSE = 0.0005
-"""A real sleep, so that the event loop turns many times between slices."""
+RECOUNT_SLICE_PAUSE = 0.001
+"""A real sleep, so that the event loop turns many times between slices. uvloop rounds a shorter one to none."""
 RECOUNT_LONGEST_PAUSE = 0.05
 """A recount stands aside for edits, but a stream of them must not starve it."""
 RECOUNT_REST_PER_SECOND = 12
