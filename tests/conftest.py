@@ -40,6 +40,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group("plane"))
 
 
+def pytest_runtest_setup(item):
+    """The worker with no control plane ends long before the other, so it leaves the cores to that one."""
+    if hasattr(item.config, "workerinput") and not item.get_closest_marker("xdist_group"):
+        os.nice(19)
+
+
 def pytest_collection_finish():
     """The imported modules stay to the end, so the property tests need not have them scanned for garbage."""
     gc.freeze()
