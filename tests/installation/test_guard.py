@@ -84,10 +84,6 @@ def has_no_probe(plane):
     return plane.api.items(POD, query=f"fieldSelector=metadata.name={PROBE_NAME}") == []
 
 
-def says(operator, state):
-    return f'capacitybuffer_guard{{state="{state}"}} 1.0' in operator.get("/metrics")[1]
-
-
 # It comes first, so that its plane has gone before the one for the others starts.
 def test_without_admission_policies_the_chart_installs_nothing_and_kustomizes_install_says_so(tmp_path):
     kinds = "validatingadmissionpolicies", "validatingadmissionpolicybindings"
@@ -101,7 +97,7 @@ def test_without_admission_policies_the_chart_installs_nothing_and_kustomizes_in
         with pytest.raises(SandboxError, match='no matches for kind "ValidatingAdmissionPolicy"'):
             plane.kubectl("apply", "-k", overlay(tmp_path, **RENAMED))
         operator = Install(BareCluster(plane), "platform").start()
-        eventually(lambda: says(operator, "missing"))
+        eventually(lambda: operator.reports_guard("missing"))
         assert operator.log.count("ERROR The guard is missing") == 1 and "Kubernetes 1.30 or newer" in operator.log
         assert operator.get("/readyz")[0] == 200
         assert plane.api.call("GET", POD.path())["items"] == []
@@ -114,7 +110,7 @@ def test_a_renamed_and_moved_install_is_guarded_and_works(cluster, renamed):
     held = {(each["spec"]["priority"], each["spec"]["containers"][0]["image"]) for each in cluster.pods(PLACEHOLDERS)}
     assert held == {(-10, "mirror/pause:3.10")}
     assert cluster.plane.kubectl("get", "lease", "--namespace=platform", "-o=name").endswith("/capacitybuffer\n")
-    eventually(lambda: says(operator, "enforced"))
+    eventually(lambda: operator.reports_guard("enforced"))
     assert "WARNING" not in operator.log and "guard" not in operator.log
 
     explained = cluster.command("explain", "web", "-n", cluster.namespace, "--operator-namespace=platform")
@@ -165,7 +161,7 @@ def test_a_second_install_has_its_own_guard_and_the_first_outlives_it(cluster, r
         operator = second.start()
         cluster.expect("web", readyReplicas=2)
         assert len(cluster.pods("second")) == 2
-        eventually(lambda: says(operator, "enforced"))
+        eventually(lambda: operator.reports_guard("enforced"))
         assert is_refused(second) and is_refused(renamed)
         assert "second-capacitybuffer-dry-run-only" in cluster.plane.kubectl("get", "validatingadmissionpolicy")
     finally:

@@ -187,7 +187,7 @@ def test_an_upgrade_keeps_every_right_status_and_all_held_room(tmp_path, release
         }
         assert changes.keys() == CORRECTED[release], pprint.pformat(changes) + second.log
         assert len(cluster.placeholders("waiting")) == 6
-        eventually(lambda: 'capacitybuffer_guard{state="enforced"} 1.0' in second.get("/metrics")[1])
+        eventually(lambda: second.reports_guard("enforced"))
 
         # The placeholders that it took over are now its own to remove.
         cluster.patch(buffer("apart"), {"spec": {"replicas": 1}})

@@ -85,6 +85,9 @@ class Operator:
     def leads(self):
         return "capacitybuffer_leader 1.0" in self.get("/metrics")[1]
 
+    def reports_guard(self, state):
+        return f'capacitybuffer_guard{{state="{state}"}} 1.0' in self.get("/metrics")[1]
+
     @property
     def log(self):
         return self.process.log.read_text()
