@@ -15,11 +15,11 @@ unit: .venv/.dev
 
 # One worker runs all tests that need a control plane, and the other runs the rest meanwhile.
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses=2 --dist=loadgroup -m "not seeded" $(ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadgroup -m "not slice" $(ARGS)
 
 # A few seeds of each of the long runs below, and the benchmarks at a tiny size.
 slices: .venv/.dev
-	$(BIN)/pytest tests/integration tests/standalone -m seeded $(ARGS)
+	$(BIN)/pytest tests/integration tests/standalone -m slice $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

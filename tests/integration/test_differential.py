@@ -87,7 +87,7 @@ async def compare(plane, cases, tally):
                 tally.judge(case, *found)
 
 
-@pytest.mark.seeded
+@pytest.mark.slice
 @pytest.mark.timeout(300 + len(SEEDS))
 def test_the_scheduler_binds_what_we_report(bare_plane):
     lacking, tally = rules_lacking(bare_plane.api), Tally()

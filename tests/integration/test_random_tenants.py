@@ -100,7 +100,7 @@ def policy(cluster):
         cluster.call("DELETE", path)
 
 
-@pytest.mark.seeded
+@pytest.mark.slice
 @pytest.mark.timeout(300 + 3 * len(SEEDS))
 def test_no_tenant_passes_its_budget_or_harms_a_bystander(cluster, policy):
     cluster.create(node("small", "8", pods="900", labels=IN_POOL["nodeSelector"]), node("large", "99", pods="900"))

@@ -168,7 +168,7 @@ class Trial(Site):
             self.cluster.call("DELETE", POD.path(self.cluster.namespace, name_of(each)))
 
 
-@pytest.mark.seeded
+@pytest.mark.slice
 @pytest.mark.timeout(3600)
 def test_as_many_pods_start_as_were_ready(cluster, capsys):
     lockstep = Lockstep(cluster.plane)

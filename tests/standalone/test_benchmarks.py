@@ -8,7 +8,7 @@ import pytest
 from tests.manual import ROOT
 
 
-@pytest.mark.seeded
+@pytest.mark.slice
 @pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")
 @pytest.mark.parametrize(
     ("part", "figure"),

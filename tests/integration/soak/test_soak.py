@@ -70,7 +70,7 @@ def summary(seconds):
     return f"{statistics.median(seconds):.1f} s (slowest {max(seconds):.1f})"
 
 
-@pytest.mark.seeded
+@pytest.mark.slice
 @pytest.mark.timeout(300 + FAULTS * 30)
 def test_every_status_is_right_after_each_fault(cluster, proxy, webhook, kubelets, tmp_path):
     chance = random.Random(SEED)
