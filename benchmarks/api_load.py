@@ -45,7 +45,7 @@ class Load:
 
 class ApiLoad(Cluster):
     async def measure(self, checkouts: dict[str, Path | None], seconds: float) -> dict[str, Load]:
-        """Returns the load under each checkout's operator, and under none. None is this checkout."""
+        """Returns the load with each checkout's operator, and with no operator. A path of None means this checkout."""
         async with self.populated():
             await self.add_copy(Operator.label)
         await self._client.call("POST", _CONFIG_MAPS, {"metadata": {"name": "busy"}})

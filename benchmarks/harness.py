@@ -111,7 +111,7 @@ class Harness:
 
 
 def environment_for(checkout: Path | None) -> dict[str, str] | None:
-    """The environment in which another checkout's operator runs. This checkout's needs none."""
+    """The environment that makes the operator run from another checkout, or None to run this one."""
     return os.environ | {"PYTHONPATH": str(checkout.resolve() / "operator")} if checkout else None
 
 

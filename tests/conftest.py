@@ -41,7 +41,7 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_setup(item):
-    """The worker with no control plane ends long before the other, so it leaves the cores to that one."""
+    """Lowers the CPU priority of workers whose tests need no control plane, since those that do take far longer."""
     if hasattr(item.config, "workerinput") and not item.get_closest_marker("xdist_group"):
         os.nice(19)
 

@@ -111,10 +111,10 @@ def _priority_class(body: wire.PriorityClass) -> wire.PriorityClass:
     return msgspec.structs.replace(body, metadata=wire.Metadata(name=body.metadata.name))
 
 
-_NOT_OURS = ",".join(f"{name}!={value}" for name, value in MANAGED_BY.items())
+_NOT_MANAGED_BY_US = ",".join(f"{name}!={value}" for name, value in MANAGED_BY.items())
 
 
-def _read_unless_ours(deployment: wire.Loose) -> Workload | None:
+def _read_unless_managed_by_us(deployment: wire.Loose) -> Workload | None:
     return None if MANAGED_BY.items() <= deployment.metadata.labels.items() else read_workload(deployment)
 
 
@@ -135,8 +135,16 @@ BUFFER = Kind(
     GROUP, "CapacityBuffer", "capacitybuffers", wire.Loose, read_buffer, _SERVED, version=VERSIONS[0], required=True
 )
 POD_TEMPLATE = Kind("", "PodTemplate", "podtemplates", wire.PodTemplate, read_pod_template, _SERVED, required=True)
-DEPLOYMENT = Kind("apps", "Deployment", "deployments", wire.Loose, _read_unless_ours, _SERVED, label_selector=_NOT_OURS)
-"""Those of placeholders change often, and are a kind of their own."""
+DEPLOYMENT = Kind(
+    "apps",
+    "Deployment",
+    "deployments",
+    wire.Loose,
+    _read_unless_managed_by_us,
+    _SERVED,
+    label_selector=_NOT_MANAGED_BY_US,
+)
+"""Users' Deployments. Those that the operator makes for placeholders change often, and are a kind of their own."""
 STATEFUL_SET = Kind("apps", "StatefulSet", "statefulsets", wire.Loose, read_workload, _SERVED)
 REPLICA_SET = Kind("apps", "ReplicaSet", "replicasets", wire.Loose, read_workload)
 REPLICATION_CONTROLLER = Kind("", "ReplicationController", "replicationcontrollers", wire.Loose, read_workload)
